@@ -1,0 +1,89 @@
+"""The pictures that let a clinician check a finding."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzers.findings import Evidence, TimelinePoint
+from analyzers.media.frames import Frame, Mask, Picture, resize
+from analyzers.media.mucosa import Mucosa
+
+
+@dataclass(frozen=True)
+class Shot:
+    """What is kept of a frame in case it turns out to matter: small, and without burned-in text."""
+
+    sop_instance_uid: str
+    frame: int
+    seconds: float | None
+    jpeg: bytes
+    box: tuple[float, float, float, float]
+    """Left, top, width and height of the mucosa, as shares of the frame."""
+
+    @classmethod
+    def of(cls, sop_instance_uid: str, frame: Frame, picture: Picture, mucosa: Mucosa) -> "Shot":
+        left, top, width, height = mucosa.box
+        rows, columns = picture.shape[:2]
+        scale = len(mucosa.picture) / max(width, height)
+        shown = resize(mucosa.picture * mucosa.visible[..., None], *(max(1, round(n * scale)) for n in (width, height)))
+        box = (left / columns, top / rows, width / columns, height / rows)
+        return cls(sop_instance_uid, frame.number, frame.seconds, _as_jpeg(shown), box)
+
+    def on_timeline(self, value: float | None) -> TimelinePoint:
+        return TimelinePoint(
+            sop_instance_uid=self.sop_instance_uid, frame=self.frame, seconds=self.seconds, value=value
+        )
+
+
+class Gallery:
+    """Collects the pictures of the frames that findings cite, by file name."""
+
+    def __init__(self) -> None:
+        self.pictures: dict[str, bytes] = {}
+        self._names: dict[bytes, str] = {}
+
+    def cite(self, shot: Shot, *, heatmap: NDArray[np.float32] | None = None, lesion: Mask | None = None) -> Evidence:
+        """`heatmap`, from 0 to 1, and `lesion` cover the mucosa at any resolution."""
+        picture = np.asarray(cv2.imdecode(np.frombuffer(shot.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+        size = np.array(picture.shape[1::-1])
+        overlay, outline = None, []
+        if heatmap is not None:
+            overlay = _with_heatmap(picture, heatmap)
+        if lesion is not None:
+            shares = _contour(lesion)
+            overlay = picture if overlay is None else overlay
+            cv2.polylines(overlay, [(shares * size).astype(np.int32)], True, (0, 255, 255), 2, cv2.LINE_AA)
+            outline = (np.array(shot.box[:2]) + shares * shot.box[2:]).round(4).tolist()
+        return Evidence(
+            sop_instance_uid=shot.sop_instance_uid,
+            frame=shot.frame,
+            seconds=shot.seconds,
+            picture=self._keep(shot.jpeg),
+            overlay=None if overlay is None else self._keep(_as_jpeg(overlay)),
+            outline=outline,
+        )
+
+    def _keep(self, jpeg: bytes) -> str:
+        name = self._names.setdefault(jpeg, f"evidence/{len(self._names) + 1:03}.jpg")
+        self.pictures[name] = jpeg
+        return name
+
+
+def _with_heatmap(picture: Picture, heatmap: NDArray[np.float32]) -> Picture:
+    # Blue to green, as red or yellow would pass for the inflammation itself.
+    heat = np.clip(cv2.resize(heatmap, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC), 0, 1)
+    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_WINTER)[..., ::-1]
+    opacity = 0.55 * heat[..., None] * (picture.max(axis=2, keepdims=True) > 12)
+    return np.asarray(picture * (1 - opacity) + colours * opacity, np.uint8)
+
+
+def _contour(lesion: Mask) -> NDArray[np.float64]:
+    contours, _ = cv2.findContours(lesion.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    points = cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.003 * len(lesion), True)[:, 0]
+    return np.asarray((points + 0.5) / lesion.shape[::-1], np.float64)
+
+
+def _as_jpeg(picture: Picture) -> bytes:
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

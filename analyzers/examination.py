@@ -1,0 +1,91 @@
+"""Tell the kind of examination from the pixels, helped by the header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pydicom import Dataset
+
+from analyzers.findings import Examination
+from analyzers.media.header import descriptions, text_in
+from analyzers.media.storage import IMAGE_CLASSES
+from analyzers.samples import Sample
+
+ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
+_HEADER_WORDS: dict[Examination, str] = {
+    "colonoscopy": r"[ck]olon|[ck]olos[ck]op|sigm[oa]|\bre[ck]t(um|os)|large intestine|lower gi\b",
+    "gastroscopy": r"gastros[ck]op|\b(egd|ogd|ögd|fogd)\b|sophag|stomach|duoden|upper gi\b",
+    "capsule": r"c[aá]psul|kapsel|pillcam",
+}
+_HEADER_ODDS = 4
+"""The header settles a doubtful recording. It cannot overturn a clear one, since orders are often mislabelled."""
+_OTHER_MODALITIES = {
+    "CR",
+    "CT",
+    "DOC",
+    "DX",
+    "ECG",
+    "IVUS",
+    "MG",
+    "MR",
+    "NM",
+    "OCT",
+    "OP",
+    "PT",
+    "RF",
+    "SM",
+    "US",
+    "XA",
+}
+_LEAST_ENDOSCOPY_IN_VIDEO = 0.1
+_SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE = 3, 0.25
+"""Gastroscopy and colonoscopy often share a study. Fewer frames of the lesser kind are taken for mistakes."""
+
+
+def may_be_endoscopy(header: Dataset) -> bool:
+    return (
+        text_in(header, "SOPClassUID") in IMAGE_CLASSES
+        and text_in(header, "Modality").upper() not in _OTHER_MODALITIES
+        and not text_in(header, "PhotometricInterpretation").startswith("MONOCHROME")
+    )
+
+
+def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Examination | None) -> None:
+    """Give each sample of one recording its examination. A declaration never turns junk into endoscopy."""
+    endoscopic = [sample for sample in samples if sample.examination_probabilities.get("other", 0) < 0.5]
+    if not endoscopic:
+        return
+    if samples[0].shot.seconds is not None and len(endoscopic) < _LEAST_ENDOSCOPY_IN_VIDEO * len(samples):
+        return
+    if declared:
+        for sample in endoscopic:
+            sample.examination = declared
+        return
+    voters = [sample for sample in endoscopic if sample.readable] or endoscopic
+    named = _named_in(headers)
+    prior = {
+        kind: sum(voter.examination_probabilities.get(kind, 0) for voter in voters)
+        * (_HEADER_ODDS if kind == named else 1)
+        for kind in ENDOSCOPIES
+    }
+
+    def kind_of(sample: Sample) -> Examination:
+        return max(ENDOSCOPIES, key=lambda kind: prior[kind] * sample.examination_probabilities.get(kind, 0))
+
+    votes = Counter(map(kind_of, voters))
+    enough = max(_SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE * len(voters))
+    present = {max(ENDOSCOPIES, key=prior.__getitem__), *(kind for kind, count in votes.items() if count >= enough)}
+    for sample in endoscopic:
+        if (kind := kind_of(sample)) in present:
+            sample.examination = kind
+
+
+def examination_of(samples: Sequence[Sample]) -> Examination:
+    present = {sample.examination for sample in samples}
+    return next((kind for kind in ENDOSCOPIES if kind in present), "other")
+
+
+def _named_in(headers: Iterable[Dataset]) -> Examination | None:
+    text = " ".join({text for header in headers for text in descriptions(header)}).lower()
+    named = [kind for kind, words in _HEADER_WORDS.items() if re.search(words, text)]
+    return named[0] if len(named) == 1 else None

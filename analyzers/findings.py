@@ -1,0 +1,105 @@
+"""The typed vocabulary that analyzers, reports and the node all speak."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
+Value = bool | int | float | str
+
+
+class Site(StrEnum):
+    OVERALL = "overall"
+    ILEUM = "terminal ileum"
+    CECUM = "cecum"
+    ASCENDING = "ascending colon"
+    HEPATIC_FLEXURE = "hepatic flexure"
+    TRANSVERSE = "transverse colon"
+    SPLENIC_FLEXURE = "splenic flexure"
+    DESCENDING = "descending colon"
+    SIGMOID = "sigmoid colon"
+    RECTOSIGMOID = "rectosigmoid junction"
+    RECTUM = "rectum"
+    UNKNOWN = "unknown"
+
+
+Origin = Literal["header", "burned-in text", "person"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ModelIdentity(Record):
+    task: str
+    name: str
+    version: str
+    sha256: str
+    starter: bool
+
+
+class Evidence(Record):
+    """A frame that a finding rests on."""
+
+    sop_instance_uid: str
+    frame: int
+    """Counted from 1."""
+    seconds: float | None = None
+    """None for a still."""
+    picture: str | None = None
+    """The frame's mucosa, with text and insets blacked out, as a JPEG beside findings.json."""
+    overlay: str | None = None
+    """The same with a heatmap or the outline."""
+    outline: list[tuple[float, float]] = []
+    """Across and down, as shares of the whole frame."""
+
+
+class TimelinePoint(Record):
+    sop_instance_uid: str
+    frame: int
+    seconds: float | None = None
+    value: float | None
+    """None where nothing could be assessed."""
+
+
+class Finding(Record):
+    analyzer: str
+    name: str
+    site: Site | None = None
+    site_origin: list[Origin] = []
+    value: Value | None
+    reason: str | None = None
+    """Why there is no value."""
+    probabilities: dict[str, float] = {}
+    at_least: dict[str, float] = {}
+    """For an ordered scale, the probability of each grade or worse."""
+    notes: list[str] = []
+    evidence: list[Evidence] = []
+    timeline: list[TimelinePoint] = []
+    model: str | None = None
+    """The task of the model behind it."""
+
+    @model_validator(mode="after")
+    def _value_or_reason(self) -> "Finding":
+        if (self.value is None) == (self.reason is None):
+            raise ValueError("a finding has either a value or the reason why it has none")
+        return self
+
+
+class Problem(Record):
+    """An object that could not be read, in whole or in part."""
+
+    sop_instance_uid: str
+    reason: str
+
+
+class StudyFindings(Record):
+    study_instance_uid: str
+    examination: Examination
+    findings: list[Finding]
+    problems: list[Problem] = []
+    models: list[ModelIdentity] = []
+    synthetic: bool = False
+    held: str | None = None
+    """Why the result may not leave the node."""

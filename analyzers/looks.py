@@ -1,0 +1,62 @@
+"""A frame as the shared models see it. Each step runs once, and only if someone asks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from analyzers.evidence import Shot
+from analyzers.media.frames import Frame, Picture
+from analyzers.media.mucosa import Mucosa, extract_mucosa
+from analyzers.models.encoder import Encoding
+from analyzers.models.folder import Model
+from analyzers.models.heads import class_probabilities, familiarity
+
+
+@dataclass
+class Look:
+    sop_instance_uid: str
+    frame: Frame
+    models: dict[str, Model]
+
+    @cached_property
+    def picture(self) -> Picture:
+        return self.frame.pixels()
+
+    @cached_property
+    def mucosa(self) -> Mucosa:
+        return extract_mucosa(self.picture)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding(self.mucosa.model_input())
+
+    @cached_property
+    def shot(self) -> Shot:
+        return Shot.of(self.sop_instance_uid, self.frame, self.picture, self.mucosa)
+
+    @cached_property
+    def examination(self) -> dict[str, float]:
+        model = self.models["examination"]
+        if familiarity(model.weights["prototypes"], self.encoding.summary) < model.card.settings["least_familiar"]:
+            return {"other": 1.0}
+        return class_probabilities(model, self.encoding.summary)
+
+    @property
+    def is_endoscopy(self) -> bool:
+        return self.examination.get("other", 0) < 0.5
+
+    @cached_property
+    def readability(self) -> float:
+        return class_probabilities(self.models["readability"], self.encoding.summary)["readable"]
+
+    @property
+    def is_readable(self) -> bool:
+        return self.is_endoscopy and self.readability >= self.models["readability"].card.settings["threshold"]
+
+    @cached_property
+    def view(self) -> str:
+        """white-light, intervention or enhanced-light."""
+        model = self.models["view"]
+        probabilities = class_probabilities(model, self.encoding.summary)
+        if probabilities.pop("white-light") >= model.card.settings["threshold"]:
+            return "white-light"
+        return max(probabilities, key=probabilities.__getitem__)

@@ -1,0 +1,149 @@
+"""The Mayo endoscopic subscore of a colonoscopy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzers.findings import Examination, Finding, Site
+from analyzers.looks import Look
+from analyzers.mayo_rules import RUN_LENGTH, Severity, worst, worst_confident, worst_run
+from analyzers.models.encoder import Encoding
+from analyzers.models.folder import Model
+from analyzers.models.heads import compile_patch_scorer, ordered_probabilities
+from analyzers.models.runtime import Floats
+from analyzers.models.shapes import GRID
+from analyzers.samples import Sample, Study
+
+_WRONG_EXAMINATION = {
+    "gastroscopy": "the pictures show a gastroscopy, not a colonoscopy",
+    "capsule": "the pictures show a capsule endoscopy, not a colonoscopy",
+    "other": "no picture was recognized as endoscopy",
+}
+
+
+@dataclass(frozen=True)
+class Graded:
+    at_least: tuple[float, ...]
+    patch_logits: Floats
+
+
+Frames = Sequence[tuple[Sample, Graded]]
+
+
+class Mayo:
+    name = "mayo"
+    examinations: Sequence[Examination] = ("colonoscopy",)
+
+    def __init__(self, models: dict[str, Model]) -> None:
+        self._score_patches = compile_patch_scorer(models["mayo"].weights, models["mayo"].identity.sha256)
+
+    def measure(self, best: Look, candidates: Sequence[Look]) -> Graded | None:
+        if best.view != "white-light":
+            return None
+        encodings = best.encoding, Encoding(mirror(best.mucosa.model_input()))
+        plain, mirrored = (self._score_patches(encoding.shared).reshape(GRID, GRID, -1) for encoding in encodings)
+        logits = (plain + mirror(mirrored)) / 2
+        return Graded(tuple(ordered_probabilities(logits.mean(axis=(0, 1))).tolist()), logits)
+
+    def conclude(self, measured: Frames, study: Study) -> list[Finding]:
+        return mayo_findings(measured, study)
+
+
+def mirror(square: NDArray[Any]) -> NDArray[Any]:
+    """About the diagonal. Mucosa has no up or down, so this is a second opinion on the same frame."""
+    return square.transpose(1, 0, 2)
+
+
+def mayo_findings(measured: Frames, study: Study) -> list[Finding]:
+    if study.examination != "colonoscopy":
+        return [_not_assessable(Site.OVERALL, _WRONG_EXAMINATION[study.examination])]
+    frames = [(sample, graded) for sample, graded in measured if sample.site != Site.ILEUM]
+    if not frames:
+        return [_not_assessable(Site.OVERALL, _why_ungraded(study.samples))]
+    overall = _subscore(Site.OVERALL, frames, _severity(frames, range(len(frames))), study)
+    expected = {id(sample): round(sum(graded.at_least), 2) for sample, graded in frames}
+    timeline = [sample.shot.on_timeline(expected.get(id(sample))) for sample in study.samples]
+    return [overall.model_copy(update={"timeline": timeline}), _mean(Site.OVERALL, frames)]
+
+
+def _severity(frames: Frames, positions: Sequence[int]) -> Severity:
+    stills, videos = [], defaultdict(list)
+    for position in positions:
+        sample, graded = frames[position]
+        severity = Severity(graded.at_least, (position,))
+        if sample.shot.seconds is None:
+            stills.append(severity)
+        else:
+            videos[sample.shot.sop_instance_uid].append(severity)
+    return worst([worst_run(windows) for windows in videos.values()] + ([worst_confident(stills)] if stills else []))
+
+
+def _subscore(site: Site, frames: Frames, severity: Severity, study: Study) -> Finding:
+    cited = [frames[position] for position in severity.frames]
+    evidence = [study.gallery.cite(sample.shot, heatmap=_heatmap(graded, severity.grade)) for sample, graded in cited]
+    if severity.is_scattered:
+        finding = _not_assessable(site, "the frames support grades too far apart to choose one")
+        return finding.model_copy(update={"evidence": evidence})
+    notes = []
+    if severity.probabilities[severity.grade] < 0.6:
+        notes.append("Borderline: a neighbouring grade is also likely.")
+    if cited[0][0].shot.seconds is not None and len(cited) < RUN_LENGTH:
+        notes.append(f"It rests on {len(cited)} readable five-second window{'s' * (len(cited) > 1)} only.")
+    worse = sum(
+        Severity(graded.at_least).grade > severity.grade
+        for sample, graded in frames
+        if site in (Site.OVERALL, sample.site)
+    )
+    if worse:
+        notes.append(
+            f"{worse} isolated or doubtful frame{'s' * (worse > 1)} scored higher and did not decide the grade."
+        )
+    return Finding(
+        analyzer="mayo",
+        name="subscore",
+        site=site,
+        value=severity.grade,
+        probabilities={str(grade): round(share, 4) for grade, share in enumerate(severity.probabilities)},
+        at_least={str(grade): round(share, 4) for grade, share in enumerate(severity.at_least, start=1)},
+        notes=notes,
+        evidence=evidence,
+        model="mayo",
+    )
+
+
+def _mean(site: Site, frames: Frames) -> Finding:
+    """The paper's aggregate: each probability averaged over the frames."""
+    at_least = [fmean(column) for column in zip(*(graded.at_least for _, graded in frames), strict=True)]
+    return Finding(
+        analyzer="mayo",
+        name="mean_subscore",
+        site=site,
+        value=round(sum(at_least), 1),
+        at_least={str(grade): round(share, 4) for grade, share in enumerate(at_least, start=1)},
+        notes=[f"Over {len(frames)} graded frame{'s' * (len(frames) > 1)}."],
+        model="mayo",
+    )
+
+
+def _heatmap(graded: Graded, grade: int) -> Floats:
+    """Where the patches speak for this grade or worse; for grade 0, where they speak for any inflammation."""
+    logits = graded.patch_logits[..., max(grade, 1) - 1]
+    return np.asarray(np.maximum(logits, 0) / max(float(logits.max()), 3.0), np.float32)
+
+
+def _why_ungraded(samples: Sequence[Sample]) -> str:
+    readable = [sample for sample in samples if sample.readable]
+    if not readable:
+        return "no readable frame"
+    if all(sample.site == Site.ILEUM for sample in readable):
+        return "only the terminal ileum is shown, and the score grades the colon"
+    return "no readable frame shows the colon in white light without dye or an instrument"
+
+
+def _not_assessable(site: Site, reason: str) -> Finding:
+    return Finding(analyzer="mayo", name="subscore", site=site, value=None, reason=reason, model="mayo")

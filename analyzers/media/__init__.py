@@ -1,0 +1,1 @@
+"""DICOM, video and picture files in; timed frames of mucosa out."""

@@ -1,0 +1,42 @@
+"""What every decoder yields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Picture = NDArray[np.uint8]
+"""Rows x columns x RGB."""
+
+Mask = NDArray[np.bool_]
+
+WORKING_SIDE = 896
+"""Enough for the text detector when the field of view is half the frame's width."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One frame. Its pixels are converted only if someone asks, as most video frames are passed over."""
+
+    number: int
+    """Counted from 1, as DICOM does."""
+    seconds: float | None
+    """None for a still."""
+    pixels: Callable[[], Picture]
+
+
+def working_size(width: int, height: int) -> tuple[int, int]:
+    scale = min(1.0, WORKING_SIDE / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def resize(picture: Picture, width: int, height: int) -> Picture:
+    shrinking = width * height < picture.shape[0] * picture.shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(picture, (width, height), interpolation=method), np.uint8)
+
+
+def to_working_size(picture: Picture) -> Picture:
+    return resize(picture, *working_size(picture.shape[1], picture.shape[0]))

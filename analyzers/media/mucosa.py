@@ -1,0 +1,39 @@
+"""The one preprocessing, shared by training and inference: a frame reduced to its mucosa."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from analyzers.media.burned_in_text import SEARCH_SIDE, find_text
+from analyzers.media.field_of_view import find_field_of_view
+from analyzers.media.frames import Mask, Picture, resize
+from analyzers.models.shapes import INPUT_SIDE
+
+
+@dataclass(frozen=True)
+class Mucosa:
+    """The field of view, stretched to a square as in the paper."""
+
+    picture: Picture
+    visible: Mask
+    """False on borders, insets and text."""
+    box: tuple[int, int, int, int]
+    """Left, top, width and height in the frame."""
+
+    def model_input(self) -> Picture:
+        return masked_input(self.picture, self.visible)
+
+
+def extract_mucosa(frame: Picture) -> Mucosa:
+    view = find_field_of_view(frame).astype(np.uint8)
+    left, top, width, height = cv2.boundingRect(view)
+    area = np.s_[top : top + height, left : left + width]
+    picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
+    visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
+    return Mucosa(picture, visible & ~find_text(picture), (left, top, width, height))
+
+
+def masked_input(picture: Picture, visible: Mask) -> Picture:
+    shown = resize(visible.astype(np.uint8) * 255, INPUT_SIDE, INPUT_SIDE) > 127
+    return resize(picture, INPUT_SIDE, INPUT_SIDE) * shown[..., None]

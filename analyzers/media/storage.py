@@ -1,0 +1,29 @@
+"""The DICOM objects that can be decoded."""
+
+from pydicom import uid
+
+IMAGE_CLASSES = (
+    uid.VLEndoscopicImageStorage,
+    uid.VideoEndoscopicImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+    uid.VLPhotographicImageStorage,
+    uid.VideoPhotographicImageStorage,
+)
+
+# The receiver's order wins a negotiation. A sender offers a compressed syntax because its object is in it, and
+# often cannot decompress, so those come first.
+TRANSFER_SYNTAXES = (
+    *uid.MPEGTransferSyntaxes,
+    uid.JPEGLosslessSV1,
+    uid.JPEGLossless,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+    uid.RLELossless,
+    uid.JPEGBaseline8Bit,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+)

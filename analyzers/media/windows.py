@@ -1,0 +1,33 @@
+"""Cut a stream of frames into the paper's 5-second windows."""
+
+from collections.abc import Iterable, Iterator
+
+from analyzers.errors import MediaError
+from analyzers.media.frames import Frame
+
+WINDOW_SECONDS = 5.0
+CANDIDATE_SECONDS = 0.5
+
+
+def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """Each window's candidates, two a second. A still is a window of its own."""
+    window: list[Frame] = []
+    try:
+        for frame in frames:
+            if window and not _same_slot(window[-1], frame, WINDOW_SECONDS):
+                yield window
+                window = []
+            if not window or not _same_slot(window[-1], frame, CANDIDATE_SECONDS):
+                window.append(frame)
+    except MediaError:
+        if window:
+            yield window
+        raise
+    if window:
+        yield window
+
+
+def _same_slot(first: Frame, second: Frame, length: float) -> bool:
+    if first.seconds is None or second.seconds is None:
+        return False
+    return first.seconds // length == second.seconds // length

@@ -1,0 +1,1 @@
+"""Model folders, the shared encoder and the inference runtime."""

@@ -1,0 +1,54 @@
+"""The one encoder pass that every head reads."""
+
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analyzers.media.frames import Picture
+from analyzers.models.pretrained import ENCODER_SHA256
+from analyzers.models.runtime import Compiled, Floats, compile_network
+from analyzers.models.shapes import WIDTH
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Encoding:
+    """The tokens of a square picture whose side is a multiple of 14, each stage computed when first asked for."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.shared = _trunk(len(picture))(picture)
+
+    @cached_property
+    def final(self) -> Floats:
+        return _tail(len(self.shared))(self.shared)
+
+    @cached_property
+    def patches(self) -> Floats:
+        """Each patch's final token beside the trunk's, which still knows colour and focus."""
+        return np.hstack([self.final[1:], self.shared[1:]])
+
+    @cached_property
+    def summary(self) -> Floats:
+        return np.concatenate([self.final[0], self.patches.mean(axis=0)])
+
+
+@cache
+def _trunk(side: int) -> Compiled:
+    def build() -> "nn.Module":
+        from analyzers.models.networks import Trunk
+
+        return Trunk(side)
+
+    return compile_network(build, (side, side, 3), f"trunk {ENCODER_SHA256}")
+
+
+@cache
+def _tail(tokens: int) -> Compiled:
+    def build() -> "nn.Module":
+        from analyzers.models.networks import Tail
+
+        return Tail()
+
+    return compile_network(build, (tokens, WIDTH), f"tail {ENCODER_SHA256}")

@@ -1,0 +1,91 @@
+"""A model on disk, in MONAI's bundle layout. Loading one runs no code."""
+
+import hashlib
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from analyzers.errors import ModelError, first_line
+from analyzers.findings import ModelIdentity
+from analyzers.models.card import Card, card_as_markdown
+
+STARTER_FOLDER = Path(__file__).parent / "starter"
+FORMAT_VERSION = 1
+
+_METADATA = "configs/metadata.json"
+_WEIGHTS = "models/model.safetensors"
+
+Weights = dict[str, NDArray[Any]]
+
+
+class Metadata(Card):
+    format_version: int
+    monai_version: str
+    pytorch_version: str
+    numpy_version: str
+    weights_sha256: str
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    weights: Weights
+    identity: ModelIdentity
+
+
+class ModelChoice(BaseModel, extra="forbid", frozen=True):
+    """The folder that serves each task."""
+
+    examination: Path = STARTER_FOLDER / "examination"
+    readability: Path = STARTER_FOLDER / "readability"
+    view: Path = STARTER_FOLDER / "view"
+    mayo: Path = STARTER_FOLDER / "mayo"
+
+    def load(self) -> dict[str, Model]:
+        return {task: load_model(folder, task) for task, folder in self}
+
+
+def load_model(folder: Path, task: str) -> Model:
+    try:
+        described, stored = (folder / _METADATA).read_bytes(), (folder / _WEIGHTS).read_bytes()
+        card, weights = Metadata.model_validate_json(described), load(stored)
+    except (OSError, ValidationError, SafetensorError) as error:
+        raise ModelError(f"{folder} is not a model folder: {first_line(error)}") from error
+    if card.format_version > FORMAT_VERSION:
+        raise ModelError(f"{folder} was written by a newer endonode")
+    if card.task != task:
+        raise ModelError(f"{folder} is a model for {card.task}, not for {task}")
+    if hashlib.sha256(stored).hexdigest() != card.weights_sha256:
+        raise ModelError(f"the weights in {folder} are not those that its metadata describes")
+    # Classes and thresholds change results as much as weights do, so the hash is that of the metadata.
+    digest = hashlib.sha256(card.model_dump_json(include={"weights_sha256", "classes", "settings"}).encode())
+    identity = ModelIdentity(
+        task=task, name=card.name, version=card.version, sha256=digest.hexdigest(), starter=card.starter
+    )
+    return Model(card, {name: array.astype(np.float32) for name, array in weights.items()}, identity)
+
+
+def save_model(folder: Path, card: Card, weights: Weights) -> None:
+    stored = save({name: np.ascontiguousarray(array) for name, array in weights.items()})
+    metadata = Metadata(
+        **card.model_dump(include=set(Card.model_fields)),
+        format_version=FORMAT_VERSION,
+        monai_version=version("monai"),
+        pytorch_version=version("torch"),
+        numpy_version=version("numpy"),
+        weights_sha256=hashlib.sha256(stored).hexdigest(),
+    )
+    for name, content in (
+        (_WEIGHTS, stored),
+        (_METADATA, (metadata.model_dump_json(indent=2) + "\n").encode()),
+        ("docs/README.md", card_as_markdown(card).encode()),
+    ):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,0 +1,44 @@
+"""The small models that read the shared encoder."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from analyzers.models.folder import Model, Weights
+from analyzers.models.runtime import Compiled, Floats, compile_network
+from analyzers.models.shapes import TOKENS, WIDTH
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def class_probabilities(model: Model, summary: Floats) -> dict[str, float]:
+    return dict(zip(model.card.classes, softmax(linear_logits(model.weights, summary)).tolist(), strict=True))
+
+
+def linear_logits(weights: Weights, features: Floats) -> Floats:
+    logits: Floats = features @ weights["weight"].T + weights["bias"]
+    return logits
+
+
+def familiarity(prototypes: Floats, summary: Floats) -> Floats:
+    """The class token's cosine to the nearest kind of picture seen in training."""
+    token = summary[..., :WIDTH]
+    nearest: Floats = (token @ prototypes.T).max(axis=-1) / np.linalg.norm(token, axis=-1)
+    return nearest
+
+
+def compile_patch_scorer(weights: Weights, cache_key: str = "") -> Compiled:
+    def build() -> "nn.Module":
+        from analyzers.models.networks import PatchScorer, with_weights
+
+        return with_weights(PatchScorer(len(weights["head.bias"])), weights)
+
+    return compile_network(build, (TOKENS, WIDTH), cache_key)
+
+
+def ordered_probabilities(logits: Floats) -> Floats:
+    """One logit a threshold to P(>= 1), P(>= 2) and so on, which may never rise along the scale."""
+    at_least: Floats = np.minimum.accumulate(expit(logits), axis=-1)
+    return at_least

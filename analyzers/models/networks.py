@@ -1,0 +1,109 @@
+"""DINOv2-small as a MONAI ViT, cut into a trunk that every task shares and a tail that a task may tune."""
+
+import copy
+from functools import cache
+
+import torch
+from monai.networks.nets.vit import ViT
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from analyzers.models.folder import Weights
+from analyzers.models.pretrained import encoder_weights
+from analyzers.models.shapes import INPUT_SIDE, PATCH_SIDE, SHARED_BLOCKS, WIDTH
+
+
+class Trunk(nn.Module):
+    """RGB pictures, 0 to 255 with channels last, to the tokens after the shared blocks."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        vit = pretrained_vit(side)
+        self.embedding = vit.patch_embedding
+        self.class_token = vit.cls_token
+        self.blocks = nn.Sequential(*list(vit.blocks)[:SHARED_BLOCKS])
+        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]))
+        self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        patches = self.embedding(((pictures - self.mean) / self.deviation).permute(0, 3, 1, 2))
+        tokens: Tensor = self.blocks(torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1))
+        return tokens
+
+
+class Tail(nn.Module):
+    """The remaining blocks, as pretrained."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        vit = pretrained_vit(INPUT_SIDE)
+        self.blocks = copy.deepcopy(nn.Sequential(*list(vit.blocks)[SHARED_BLOCKS:]))
+        self.norm = copy.deepcopy(vit.norm)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        final: Tensor = self.norm(self.blocks(tokens))
+        return final
+
+
+class PatchScorer(nn.Module):
+    """A tail of its own and logits for each patch. Their mean is the picture's, so they are a true heatmap."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.tail = Tail()
+        self.head = nn.Linear(WIDTH, outputs)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.tail(tokens)[:, 1:])
+        return logits
+
+
+def with_weights(network: nn.Module, weights: Weights) -> nn.Module:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network
+
+
+@cache
+def pretrained_vit(side: int) -> ViT:
+    vit = ViT(3, side, PATCH_SIDE, WIDTH, 4 * WIDTH, 12, 6, classification=True, spatial_dims=2, qkv_bias=True)
+    del vit.classification_head
+    for block in vit.blocks:
+        del block.norm_cross_attn
+    for layer in vit.modules():
+        if isinstance(layer, nn.LayerNorm):
+            layer.eps = 1e-6
+    vit.load_state_dict(_in_monai_names(load_file(encoder_weights()), side // PATCH_SIDE))
+    return vit.eval()
+
+
+def _in_monai_names(source: dict[str, Tensor], patches: int) -> dict[str, Tensor]:
+    positions = source["embeddings.position_embeddings"]
+    side = round((positions.shape[1] - 1) ** 0.5)
+    grid = positions[:, 1:].reshape(1, side, side, WIDTH).permute(0, 3, 1, 2)
+    grid = nn.functional.interpolate(grid, size=(patches, patches), mode="bicubic", align_corners=False)
+    state = {
+        "cls_token": source["embeddings.cls_token"] + positions[:, :1],
+        "patch_embedding.position_embeddings": grid.flatten(2).transpose(1, 2),
+    }
+    for kind in ("weight", "bias"):
+        state[f"patch_embedding.patch_embeddings.{kind}"] = source[f"embeddings.patch_embeddings.projection.{kind}"]
+        state[f"norm.{kind}"] = source[f"layernorm.{kind}"]
+        for index in range(12):
+            theirs, ours = f"encoder.layer.{index}", f"blocks.{index}"
+            state[f"{ours}.attn.qkv.{kind}"] = torch.cat(
+                [source[f"{theirs}.attention.attention.{part}.{kind}"] for part in ("query", "key", "value")]
+            )
+            for their_name, our_name in (("norm1", "norm1"), ("norm2", "norm2"), ("mlp.fc1", "mlp.linear1")):
+                state[f"{ours}.{our_name}.{kind}"] = source[f"{theirs}.{their_name}.{kind}"]
+            # MONAI's blocks have no LayerScale, so each is folded into the projection before it.
+            for number, their_name, our_name in (
+                (1, "attention.output.dense", "attn.out_proj"),
+                (2, "mlp.fc2", "mlp.linear2"),
+            ):
+                scale = source[f"{theirs}.layer_scale{number}.lambda1"]
+                projection = source[f"{theirs}.{their_name}.{kind}"]
+                state[f"{ours}.{our_name}.{kind}"] = projection * (scale[:, None] if kind == "weight" else scale)
+    return state

@@ -1,0 +1,8 @@
+"""The shared encoder's dimensions, for code that should not import torch to learn them."""
+
+INPUT_SIDE = 224
+PATCH_SIDE = 14
+GRID = INPUT_SIDE // PATCH_SIDE
+TOKENS = 1 + GRID * GRID
+WIDTH = 384
+SHARED_BLOCKS = 8

@@ -1,0 +1,64 @@
+"""The training loop."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from analyzers.models.folder import Weights
+from analyzers.models.networks import PatchScorer
+from analyzers.progress import Progress
+
+Batch = tuple[Tensor, Tensor]
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def weights_of(network: nn.Module) -> Weights:
+    """In half precision, as they are stored."""
+    state = network.state_dict()
+    return {name: (tensor.half() if tensor.is_floating_point() else tensor).numpy() for name, tensor in state.items()}
+
+
+def averaged(runs: Sequence[Weights]) -> Weights:
+    """Runs from one starting point lie in one basin, and their mean does about as well as their ensemble."""
+    return {name: np.asarray(np.mean([run[name] for run in runs], 0, np.float32), np.float16) for name in runs[0]}
+
+
+def tune_tail(
+    outputs: int, rate: float, batches: Iterator[Batch], steps: int, loss_of: Loss, stage: str, progress: Progress
+) -> Weights:
+    """Tune a copy of the encoder's last blocks on batches of cached tokens."""
+    network = PatchScorer(outputs)
+    for parameter in network.head.parameters():
+        nn.init.zeros_(parameter)
+    rates = [(block, rate * 0.8**depth) for depth, block in enumerate(reversed(network.tail.blocks))]
+    fit(network, [*rates, (network.tail.norm, rate), (network.head, 1e-3)], batches, steps, loss_of, stage, progress)
+    return weights_of(network)
+
+
+def fit(
+    network: nn.Module,
+    rates: Sequence[tuple[nn.Module, float]],
+    batches: Iterator[Batch],
+    steps: int,
+    loss_of: Loss,
+    stage: str,
+    progress: Progress,
+) -> None:
+    """AdamW on one cycle. `rates` gives each trained part of the network its peak learning rate."""
+    optimizer = torch.optim.AdamW([{"params": part.parameters()} for part, _ in rates], weight_decay=0.05, fused=True)
+    peaks = [rate for _, rate in rates]
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, peaks, total_steps=max(steps, 20), pct_start=0.15)
+    network.train()
+    for step, (inputs, targets) in zip(range(steps), batches, strict=False):
+        progress(stage, step / steps)
+        # Without hardware for it, bf16 is emulated and many times slower than fp32.
+        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+            outputs = network(inputs)
+        optimizer.zero_grad()
+        torch.autograd.backward(loss_of(outputs.float(), targets))
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+        schedule.step()
+    network.eval()
