@@ -1,0 +1,95 @@
+"""The content tree of the Structured Report: TID 1500, with one measurement group for each finding."""
+
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.uid import SecondaryCaptureImageStorage, VLEndoscopicImageStorage, VLPhotographicImageStorage
+
+from analyzers.findings import Evidence, Finding, ModelIdentity
+from reporting import codes
+from reporting.context import PRODUCT, Image, Report, derived_uid, without_control_characters
+from reporting.wording import details_of, narrative, verdict_of
+
+Group = sr.MeasurementsAndQualitativeEvaluations
+_SINGLE_FRAME_CLASSES = (VLEndoscopicImageStorage, VLPhotographicImageStorage, SecondaryCaptureImageStorage)
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
+
+
+def measurement_report(report: Report, library: list[Dataset]) -> sr.MeasurementReport:
+    device = sr.DeviceObserverIdentifyingAttributes(uid=derived_uid("device"), name=PRODUCT, model_name=PRODUCT)
+    images = {image.sop_instance_uid: image for image in report.context.images}
+    findings = [] if report.withdrawal is not None else report.findings.findings
+    return sr.MeasurementReport(
+        observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
+        procedure_reported=codes.IMAGING_PROCEDURE,
+        imaging_measurements=[
+            *(_finding_group(report, number, finding, images) for number, finding in enumerate(findings)),
+            _summary_group(report, findings),
+        ],
+        referenced_images=library or None,
+    )
+
+
+def _finding_group(report: Report, number: int, finding: Finding, images: dict[str, Image]) -> Group:
+    concept, site = codes.concept_of(finding), codes.site_code(finding)
+    model = next((model for model in report.findings.models if model.task == finding.model), None)
+    algorithm = _algorithm(model) if model else None
+    measurements, evaluations = [], []
+    if finding.value is None:
+        evaluations.append(sr.QualitativeEvaluation(concept.code, codes.NOT_ASSESSABLE))
+    else:
+        if concept.unit:
+            measurements.append(
+                sr.Measurement(concept.code, float(finding.value), concept.unit, algorithm_id=algorithm)
+            )
+        if concept.coded:
+            evaluations.append(sr.QualitativeEvaluation(concept.code, concept.coded(finding.value)))
+        if (certainty := codes.certainty_of(finding)) is not None:
+            measurements.append(sr.Measurement(codes.CERTAINTY, certainty, codes.PERCENT, algorithm_id=algorithm))
+    cited = [(images[evidence.sop_instance_uid], evidence) for evidence in finding.evidence]
+    group = Group(
+        # Some viewers show nothing of a group but this text.
+        tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, str(number)), _as_text(verdict_of(finding))),
+        finding_type=concept.code,
+        algorithm_id=algorithm,
+        finding_sites=[sr.FindingSite(site)] if site else None,
+        measurements=measurements or None,
+        qualitative_evaluations=evaluations or None,
+        source_images=[
+            sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
+            for image, evidence in cited
+        ]
+        or None,
+    )
+    return _with_comments(group, details_of(finding))
+
+
+def _summary_group(report: Report, findings: list[Finding]) -> Group:
+    lines = narrative(report, findings)
+    examination = sr.QualitativeEvaluation(codes.EXAMINATION, codes.EXAMINATIONS[report.findings.examination])
+    group = Group(
+        tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, "summary"), lines[0]),
+        finding_type=codes.SUMMARY,
+        qualitative_evaluations=[examination] if findings else None,
+    )
+    return _with_comments(group, lines[1:])
+
+
+def _with_comments(group: Group, comments: list[str]) -> Group:
+    for comment in comments:
+        group[0].ContentSequence.append(sr.TextContentItem(codes.COMMENT, _as_text(comment), "CONTAINS"))
+    return group
+
+
+def _frames(image: Image, evidence: Evidence) -> list[int] | None:
+    """A stream may hold more frames than its header admits; the text then still gives the time."""
+    numbered = image.sop_class_uid not in _SINGLE_FRAME_CLASSES and evidence.frame <= image.frames
+    return [evidence.frame] if numbered else None
+
+
+def _algorithm(model: ModelIdentity) -> sr.AlgorithmIdentification:
+    parameters = ["starter model" if model.starter else "site model", f"sha256 {model.sha256}"]
+    return sr.AlgorithmIdentification(name=model.name, version=model.version, parameters=parameters)
+
+
+def _as_text(text: str) -> str:
+    return without_control_characters(text).strip()
