@@ -1,0 +1,61 @@
+"""Find out, without sending a result, whether a node could do its work."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from analyzers.errors import EndonodeError
+from analyzers.models.pretrained import encoder_weights
+from dicom_node.config import Config, Destination, Ehr
+from dicom_node.delivery import ehr, pacs
+from dicom_node.delivery.outcome import Kind
+from dicom_node.errors import OperationError
+from dicom_node.store.database import Store
+from dicom_node.tls import server_context
+
+
+def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
+    """Yield each check's name, whether it passed, and what it found."""
+    checks: dict[str, Callable[[], str]] = {
+        "models": partial(_models, config),
+        "disk": partial(_disk, config),
+        "receiver": partial(_receiver, config),
+        **{f"destination {peer.name}": partial(_destination, config, peer) for peer in config.destinations},
+    }
+    for name, check in checks.items():
+        try:
+            yield name, True, check()
+        except EndonodeError as error:
+            yield name, False, str(error)
+
+
+def _models(config: Config) -> str:
+    models = config.models.load()
+    encoder_weights()
+    return f"{len(models)} models and the encoder match their hashes"
+
+
+def _disk(config: Config) -> str:
+    free = Store(config.data_dir).folder.free_bytes() / 1e9
+    if not os.access(config.data_dir, os.W_OK):
+        raise OperationError(f"{config.data_dir} is not writable")
+    if free < config.storage.reserve_gb:
+        raise OperationError(f"{free:.1f} GB free is below storage.reserve_gb, so objects would be refused")
+    return f"{free:.1f} GB free in {config.data_dir}"
+
+
+def _receiver(config: Config) -> str:
+    dicom = config.dicom
+    if dicom.tls:
+        server_context(dicom.tls)
+    callers = ", ".join(caller.ae_title for caller in dicom.callers) or "any caller on this machine"
+    return f"{dicom.ae_title} on {dicom.host}:{dicom.port}{' with TLS' * bool(dicom.tls)}, for {callers}"
+
+
+def _destination(config: Config, peer: Destination) -> str:
+    outcome = ehr.probe(peer) if isinstance(peer, Ehr) else pacs.echo(peer, config.dicom.ae_title)
+    if outcome.kind != Kind.DELIVERED:
+        raise OperationError(str(outcome))
+    return f"{peer.host}:{peer.port} " + (
+        "accepts connections" if isinstance(peer, Ehr) else "accepts Comprehensive SR"
+    )

@@ -1,0 +1,48 @@
+"""Commands that run or test a node."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, progress_bar, say
+
+
+def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Receive studies, analyze them and deliver the results."""
+    from dicom_node.config import load_config
+
+    settings = load_config(config)
+    from dicom_node import service
+
+    service.serve(settings)
+
+
+def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Test the config, the models, the disk and every destination."""
+    from dicom_node.check import run_checks
+    from dicom_node.config import load_config
+    from dicom_node.logs import silence_libraries
+
+    silence_libraries()
+    settings, all_well = load_config(config), True
+    say(f"ok      config: {config}")
+    for name, passed, found in run_checks(settings):
+        say(f"{'ok' if passed else 'FAILED':8}{name}: {found}", "" if passed else "red")
+        all_well &= passed
+    raise typer.Exit(0 if all_well else 1)
+
+
+def demo(
+    files: Annotated[list[Path] | None, typer.Argument(help="Your own files, in place of a synthetic study.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a new folder for this run.")] = Path("demo-output"),
+) -> None:
+    """Push a study to a node with a PACS and an EHR on this machine, and show what they receive."""
+    from dicom_node.cli.files import gather_inputs
+    from dicom_node.demo.run import run_demo
+    from reporting.identity import Patient
+
+    inputs = gather_inputs(files, Patient()) if files else None
+    with progress_bar() as progress:
+        run_demo(inputs, out, say, progress)
+    raise typer.Exit(1 if inputs and inputs.unreadable else 0)

@@ -1,0 +1,193 @@
+"""Commands that show or act on the studies of a node, whether it is running or not."""
+
+import getpass
+import json
+from collections.abc import Callable
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dicom_node.cli import identity
+from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, say, show_table
+from dicom_node.errors import OperationError
+
+if TYPE_CHECKING:
+    from dicom_node.config import Config
+    from dicom_node.store.database import Store
+    from dicom_node.store.tables import Study
+
+_STUDY_HELP = "The study's number in `status`, or its Study Instance UID."
+StudyReference = Annotated[str, typer.Argument(metavar="STUDY", help=_STUDY_HELP)]
+Reason = Annotated[str, typer.Option(help="Goes into the audit trail.")]
+Actor = Annotated[str, typer.Option("--by", help="Who decided, if not the logged-in user.")]
+
+
+def status(
+    study: Annotated[str | None, typer.Argument(help=f"Show one in full. {_STUDY_HELP}")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    attention: Annotated[bool, typer.Option("--attention", help="Only those that wait for an operator.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="The newest this many.")] = 100,
+    as_json: Annotated[bool, typer.Option("--json")] = False,
+) -> None:
+    """Show each study, its state, and why it is waiting or has failed."""
+    from dicom_node.status import NEEDS_ATTENTION, standing_of
+    from dicom_node.store.lookup import find_study, newest_studies
+
+    settings, store = _open(config)
+    names = [peer.name for peer in settings.destinations]
+    with store.reading() as session:
+        found = [find_study(session, study)] if study else newest_studies(session)
+        standings = ((row, standing_of(row, names)) for row in found)
+        shown = list(
+            islice((pair for pair in standings if not attention or pair[1].state in NEEDS_ATTENTION), limit + 1)
+        )
+        rows = [
+            {
+                "number": row.id,
+                "received": _when(row.last_received_at),
+                "accession_number": row.accession_number,
+                "state": standing.state,
+                "reason": standing.reason,
+                "study_instance_uid": row.uid,
+            }
+            for row, standing in shown[:limit]
+        ]
+        if as_json:
+            typer.echo(json.dumps(rows, indent=2))
+        elif not rows:
+            say("No study needs attention." if attention else "No study has arrived.")
+        else:
+            show_table(["No.", "Received", "Accession", "State", "Why", "Study UID"], [[*row.values()] for row in rows])
+            if len(shown) > limit:
+                say(f"These are the newest {limit}; --limit shows more.")
+            if study:
+                _show_history(store, shown[0][0])
+
+
+def retry(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Try a failed analysis or a parked delivery again."""
+    from dicom_node import operations
+
+    _act(_open(config)[1], study, "retry", operations.retry)
+
+
+def reanalyze(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Analyze a study with today's models, and send the result as a new version."""
+    from dicom_node import operations
+
+    _act(_open(config)[1], study, "reanalyze", operations.reanalyze)
+
+
+def resend(
+    study: StudyReference,
+    config: ConfigFile = DEFAULT_CONFIG,
+    to: Annotated[str | None, typer.Option(metavar="NAME", help="One destination in place of all.")] = None,
+) -> None:
+    """Send the newest result again, unchanged."""
+    from dicom_node import operations
+
+    settings, store = _open(config)
+    if not (names := [peer.name for peer in settings.destinations if to in (None, peer.name)]):
+        raise OperationError(f"the config has no destination {to or ''}".strip())
+    _act(store, study, "resend", lambda row: operations.resend(row, names))
+
+
+def reconcile(
+    study: StudyReference,
+    patient_id: identity.PatientId,
+    reason: Reason,
+    config: ConfigFile = DEFAULT_CONFIG,
+    issuer: identity.Issuer = "",
+    patient_name: identity.Name = "",
+    birth_date: identity.BirthDate = "",
+    all_objects: Annotated[bool, typer.Option("--all-objects", help="Keep objects with another Patient ID.")] = False,
+    actor: Actor = "",
+) -> None:
+    """Release a study that is held for its identity, by stating whose it is."""
+    from dicom_node import operations
+
+    store, patient = _open(config)[1], identity.stated_patient(patient_id, issuer, patient_name, birth_date)
+    if not patient.id or not reason.strip():
+        raise OperationError("--patient-id and --reason cannot be empty")
+
+    def action(row: "Study") -> str:
+        return f"{operations.reconcile(store.folder, row, patient, all_objects=all_objects)}; reason: {reason}"
+
+    _act(store, study, "reconcile", action, actor)
+
+
+def retract(
+    study: StudyReference,
+    reason: Annotated[str, typer.Option(help="Goes to every destination, so name no patient in it.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+    actor: Actor = "",
+) -> None:
+    """Withdraw a result that was sent, with a superseding SR and a correcting ORU."""
+    from dicom_node import operations
+
+    if not reason.strip():
+        raise OperationError("--reason cannot be empty")
+    store = _open(config)[1]
+    _act(store, study, "retract", lambda row: operations.retract(store.folder, row, reason), actor)
+
+
+def _open(config: Path) -> tuple["Config", "Store"]:
+    from dicom_node.config import load_config
+    from dicom_node.store.database import Store
+
+    settings = load_config(config)
+    return settings, Store(settings.data_dir)
+
+
+def _act(store: "Store", reference: str, name: str, action: Callable[["Study"], str], actor: str = "") -> None:
+    from dicom_node.store.lookup import find_study
+    from dicom_node.store.tables import AuditEntry
+
+    user = getpass.getuser()
+    with store.writing() as session:
+        study = find_study(session, reference)
+        done = action(study)
+        study.audit.append(AuditEntry(actor=f"{actor} (as {user})" if actor else user, action=name, detail=done))
+    say(f"Study {study.id}: {done}")
+
+
+def _show_history(store: "Store", study: "Study") -> None:
+    from collections import Counter
+
+    claims = Counter(
+        (
+            row.state,
+            row.calling_ae,
+            *(row.patient[field] for field in ("id", "issuer", "name", "birth_date")),
+            row.detail,
+        )
+        for row in study.instances
+    )
+    tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+        ("Objects", "State", "From", "Patient ID", "Issuer", "Name", "Born", "Detail"): [
+            (count, *claim) for claim, count in claims.items()
+        ],
+        ("Version", "Created", "State", "Detail", "Folder"): [
+            (row.version, _when(row.created_at), row.state, row.detail, store.folder.of_result(row))
+            for row in study.results
+        ],
+        ("Version", "Destination", "State", "Attempts", "Last answer"): [
+            (result.version, row.destination, row.state, row.attempts, row.detail)
+            for result in study.results
+            for row in result.deliveries
+        ],
+        ("When", "Who", "Action", "Detail"): [
+            (_when(row.at), row.actor, row.action, row.detail) for row in study.audit
+        ],
+    }
+    for titles, rows in tables.items():
+        if rows:
+            say()
+            show_table(titles, rows)
+
+
+def _when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"

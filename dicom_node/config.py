@@ -1,0 +1,178 @@
+"""The config file. Relative paths in it start at its own folder."""
+
+import tomllib
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    IPvAnyNetwork,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from analyzers.models.folder import ModelChoice
+from dicom_node.errors import ConfigError
+from dicom_node.rules import AeTitle, Rule
+from reporting.oru_settings import OruSettings
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).resolve()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_config)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Host = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel, extra="forbid", frozen=True):
+    pass
+
+
+class ServerTls(Section):
+    certificate: LocalPath
+    key: LocalPath
+    client_ca: LocalPath | None = None
+    """If set, a caller must show a certificate that this authority signed."""
+
+
+class ClientTls(Section):
+    ca: LocalPath | None = None
+    """The system's authorities if unset."""
+    certificate: LocalPath | None = None
+    key: LocalPath | None = None
+
+
+class Caller(Section):
+    ae_title: AeTitle
+    address: IPvAnyNetwork | None = None
+    issuer: str = ""
+    """Of the Patient ID, for objects that name none."""
+
+    def may_call_from(self, address: str) -> bool:
+        return self.address is None or ip_address(address) in self.address
+
+
+class Dicom(Section):
+    ae_title: AeTitle = "ENDONODE"
+    host: Host = "127.0.0.1"
+    port: Port = 11112
+    callers: list[Caller] = []
+    tls: ServerTls | None = None
+    max_associations: PositiveInt = 32
+    max_object_gb: PositiveFloat = 64
+    timeout_seconds: PositiveFloat = 120
+
+    @model_validator(mode="after")
+    def _no_strangers(self) -> Self:
+        if not is_loopback(self.host) and not self.callers:
+            raise ValueError(f"listening on {self.host} needs at least one [[dicom.callers]] entry")
+        return self
+
+    def issuer_for(self, calling_ae: str, address: str) -> str:
+        matching = (
+            caller for caller in self.callers if caller.ae_title == calling_ae and caller.may_call_from(address)
+        )
+        return next((caller.issuer for caller in matching), "")
+
+
+class Studies(Section):
+    quiet_seconds: PositiveFloat = 30
+    stall_seconds: PositiveFloat = 300
+    """An analysis that makes no progress for this long has hung."""
+    drain_seconds: NonNegativeFloat = 30
+
+
+class Storage(Section):
+    reserve_gb: NonNegativeFloat = 1
+    """Objects are refused rather than leave less than this free."""
+    keep_days: NonNegativeFloat | None = None
+    disk_mark_percent: Annotated[float, Field(gt=0, le=100)] | None = None
+
+
+class Console(Section):
+    host: Host = "127.0.0.1"
+    port: Port = 8080
+
+
+class Peer(Section):
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]
+    host: Host
+    port: Port
+    tls: ClientTls | None = None
+    timeout_seconds: PositiveFloat = 30
+    max_retry_seconds: PositiveFloat = 120
+
+
+class Pacs(Peer):
+    kind: Literal["dicom"]
+    ae_title: AeTitle
+
+
+class Ehr(Peer, OruSettings):
+    kind: Literal["hl7"]
+
+
+Destination = Annotated[Pacs | Ehr, Field(discriminator="kind")]
+
+
+class Config(Section):
+    data_dir: LocalPath
+    dicom: Dicom = Dicom()
+    studies: Studies = Studies()
+    storage: Storage = Storage()
+    console: Console | None = None
+    models: ModelChoice = ModelChoice()
+    rules: list[Rule] = []
+    destinations: list[Destination] = []
+
+    @field_validator("models")
+    @classmethod
+    def _models_beside_config(cls, choice: ModelChoice, info: ValidationInfo) -> ModelChoice:
+        return ModelChoice(**{task: _beside_config(folder, info) for task, folder in choice})
+
+    @field_validator("destinations")
+    @classmethod
+    def _names_differ(cls, destinations: list[Destination]) -> list[Destination]:
+        if len({destination.name for destination in destinations}) < len(destinations):
+            raise ValueError("two destinations have the same name")
+        return destinations
+
+    def called_titles(self) -> set[str]:
+        return {self.dicom.ae_title, *(rule.called_ae for rule in self.rules if rule.called_ae)}
+
+
+def load_config(path: Path) -> Config:
+    try:
+        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {explain(error)}") from error
+
+
+def explain(error: ValidationError) -> str:
+    plainer = {"extra_forbidden": "no such setting", "missing": "this setting is required"}
+    return "; ".join(
+        "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+        + f": {plainer.get(fault['type'], fault['msg'].removeprefix('Value error, '))}"
+        for fault in error.errors()
+    )

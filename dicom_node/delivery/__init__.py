@@ -1,0 +1,1 @@
+"""Send results, with one module for each kind of destination."""

@@ -1,0 +1,25 @@
+"""How one attempt to send ended."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Kind(Enum):
+    DELIVERED = "delivered"
+    UNAVAILABLE = "unavailable"
+    """Down, busy or silent: tried until it is back."""
+    REFUSED = "refused"
+    """It said no, which may pass: tried a few times, then parked."""
+    REJECTED = "rejected"
+    """It will never take this: parked at once."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Kind
+    summary: str
+    peer_comment: str = ""
+    """The peer's own words. They may name the patient, and so stay out of logs."""
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.peer_comment}" if self.peer_comment else self.summary

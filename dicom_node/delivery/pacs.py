@@ -1,0 +1,110 @@
+"""C-STORE and C-ECHO as a client."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, dcmread, uid
+from pynetdicom import AE, _config, build_context, evt
+from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext
+
+from dicom_node.config import Pacs
+from dicom_node.delivery.outcome import Kind, Outcome
+from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.tls import client_context
+
+UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+_VERIFICATION = "1.2.840.10008.1.1"
+_DUPLICATE, _PROCESSING_FAILURE = 0x0111, 0x0110
+_PDUS_IN_MEMORY = 16
+
+
+def store_report(peer: Pacs, calling_ae: str, path: Path) -> Outcome:
+    report = dcmread(path)
+    with associate(peer, calling_ae, [build_context(report.SOPClassUID, list(UNCOMPRESSED))]) as association:
+        return association if isinstance(association, Outcome) else store(association, report)
+
+
+def echo(peer: Pacs, calling_ae: str) -> Outcome:
+    contexts = [build_context(_VERIFICATION), build_context(uid.ComprehensiveSRStorage, list(UNCOMPRESSED))]
+    with associate(peer, calling_ae, contexts) as association:
+        if isinstance(association, Outcome):
+            return association
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        if uid.ComprehensiveSRStorage not in accepted:
+            return Outcome(Kind.REJECTED, "it does not accept Comprehensive SR")
+        return _outcome(association.send_c_echo()) if _VERIFICATION in accepted else Outcome(Kind.DELIVERED, "accepted")
+
+
+@contextmanager
+def associate(peer: Pacs, calling_ae: str, contexts: Sequence[PresentationContext]) -> Iterator[Association | Outcome]:
+    _config.LOG_HANDLER_LEVEL = "none"
+    _config.STORE_SEND_CHUNKED_DATASET = True
+    entity = AE(calling_ae)
+    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = peer.timeout_seconds
+    entity.network_timeout = peer.timeout_seconds
+    tls = (client_context(peer.tls), peer.host) if peer.tls else None
+    handlers: list[Any] = [(evt.EVT_CONN_OPEN, harden_socket)]
+    try:
+        association = entity.associate(
+            peer.host, peer.port, list(contexts), peer.ae_title, MAX_PDU, tls_args=tls, evt_handlers=handlers
+        )
+    except OSError:
+        yield Outcome(Kind.UNAVAILABLE, f"the name {peer.host} cannot be resolved")
+        return
+    if not association.is_established:
+        yield _why_not_established(association, peer)
+        return
+    _limit_send_queue(association)
+    try:
+        yield association
+    finally:
+        association.release()
+
+
+def store(association: Association, dataset: Dataset | Path) -> Outcome:
+    """A path is streamed from disk."""
+    try:
+        return _outcome(association.send_c_store(dataset))
+    except RuntimeError:
+        return Outcome(Kind.UNAVAILABLE, "it ended the association")
+    except ValueError:
+        return Outcome(Kind.REJECTED, "it does not accept this SOP class in this transfer syntax")
+
+
+def _why_not_established(association: Association, peer: Pacs) -> Outcome:
+    if association.is_rejected and (answer := association.acceptor.primitive):
+        kind = Kind.REFUSED if answer.result == 0x01 else Kind.UNAVAILABLE
+        return Outcome(kind, f"it rejected the association ({answer.reason_str})")
+    if association.rejected_contexts:
+        return Outcome(Kind.REJECTED, "it accepts none of the offered SOP classes and transfer syntaxes")
+    return Outcome(Kind.UNAVAILABLE, f"no DICOM{' over TLS' * bool(peer.tls)} answer from {peer.host}:{peer.port}")
+
+
+def _outcome(response: Dataset) -> Outcome:
+    if "Status" not in response:
+        return Outcome(Kind.UNAVAILABLE, "it gave no answer in time, so the outcome is unknown")
+    status = int(response.Status)
+    if status in (0, _DUPLICATE) or status >> 12 == 0xB:
+        kind = Kind.DELIVERED
+    elif status >> 8 == 0xA7:
+        kind = Kind.UNAVAILABLE
+    else:
+        kind = Kind.REFUSED if status == _PROCESSING_FAILURE or status >> 12 == 0xC else Kind.REJECTED
+    return Outcome(kind, f"status 0x{status:04X}", str(response.get("ErrorComment", "")))
+
+
+def _limit_send_queue(association: Association) -> None:
+    """pynetdicom reads a file as fast as it can into a queue without a bound, which a long video would overflow."""
+    provider, enqueue = association.dul, association.dul.send_pdu
+
+    def send_pdu(primitive: Any) -> None:
+        while provider.to_provider_queue.qsize() > _PDUS_IN_MEMORY and provider.is_alive():
+            time.sleep(0.001)
+        if provider.is_alive():
+            enqueue(primitive)
+
+    setattr(provider, "send_pdu", send_pdu)  # noqa: B010

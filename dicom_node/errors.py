@@ -1,0 +1,15 @@
+"""The node's own expected failures."""
+
+from analyzers.errors import EndonodeError
+
+
+class ConfigError(EndonodeError):
+    """The config file, or something that it names, cannot be used."""
+
+
+class OperationError(EndonodeError):
+    """A command cannot be carried out as things stand."""
+
+
+class AnalysisError(EndonodeError):
+    """The analysis process failed, crashed or hung."""

@@ -1,0 +1,84 @@
+"""Health and Prometheus endpoints. They give counts, and nothing about any patient."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import uvicorn
+from fastapi import FastAPI, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from sqlalchemy.orm import aliased
+
+from dicom_node.config import Config, Console
+from dicom_node.errors import ConfigError
+from dicom_node.store.database import Store
+from dicom_node.store.tables import Delivery, DeliveryState, Result, ResultState, Study
+
+_LONGEST_TICK_SECONDS = 90
+
+
+class _Counts(Collector):
+    def __init__(self, config: Config, store: Store) -> None:
+        self._config, self._store = config, store
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        newer = aliased(Result)
+        is_newest = ~select(newer).where(newer.study_id == Result.study_id, newer.version > Result.version).exists()
+        by_destination = select(Delivery.destination, Delivery.state, func.count(), func.min(Delivery.created_at))
+        with self._store.reading() as session:
+            receiving = session.scalar(select(func.count()).where(Study.is_open)) or 0
+            newest = session.execute(select(Result.state, func.count()).where(is_newest).group_by(Result.state))
+            results = dict(newest.all())
+            rows = session.execute(by_destination.group_by(Delivery.destination, Delivery.state))
+            deliveries = {(name, state): (count, oldest) for name, state, count, oldest in rows}
+        yield GaugeMetricFamily("endonode_studies_receiving", "Studies that are still open", receiving)
+        yield GaugeMetricFamily("endonode_disk_free_bytes", "Free space for data", self._store.folder.free_bytes())
+        by_state = GaugeMetricFamily(
+            "endonode_results", "Studies by the state of their newest result", labels=["state"]
+        )
+        for state in ResultState:
+            by_state.add_metric([state], results.get(state, 0))
+        counts = GaugeMetricFamily("endonode_deliveries", "Deliveries by state", labels=["destination", "state"])
+        waits = GaugeMetricFamily(
+            "endonode_oldest_pending_seconds", "Age of the oldest unsent result", labels=["destination"]
+        )
+        for name in (peer.name for peer in self._config.destinations):
+            for delivery_state in DeliveryState:
+                counts.add_metric([name, delivery_state], deliveries.get((name, delivery_state), (0, 0))[0])
+            pending = deliveries.get((name, DeliveryState.PENDING))
+            waits.add_metric([name], time.time() - pending[1] if pending else 0)
+        yield from (by_state, counts, waits)
+
+
+def listen(console: Console) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in console.host else socket.AF_INET
+        return socket.create_server((console.host, console.port), family=family)
+    except OSError as error:
+        raise ConfigError(f"cannot listen for HTTP on {console.host}:{console.port}: {error.strerror}") from error
+
+
+def serve_monitoring(listener: socket.socket, config: Config, store: Store, last_tick: Callable[[], float]) -> None:
+    app, registry = FastAPI(openapi_url=None), CollectorRegistry()
+    registry.register(_Counts(config, store))
+
+    @app.get("/health")
+    def health() -> JSONResponse:
+        checks = {
+            "scheduler": time.monotonic() - last_tick() < _LONGEST_TICK_SECONDS,
+            "disk": store.folder.free_bytes() >= config.storage.reserve_gb * 1e9,
+        }
+        healthy = all(checks.values())
+        return JSONResponse({"healthy": healthy, "checks": checks}, 200 if healthy else 503)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()

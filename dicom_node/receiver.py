@@ -1,0 +1,142 @@
+"""The storage SCP. It answers Success only for an object that is synced and recorded."""
+
+import socket
+from contextlib import suppress
+from typing import cast
+
+from pydicom import Dataset, uid
+from pynetdicom import AE, _config, evt
+from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import A_ASSOCIATE
+from sqlalchemy.exc import SQLAlchemyError
+
+from analyzers.errors import MediaError
+from analyzers.media.header import frame_count, number_in, read_header, text_in
+from analyzers.media.limits import check_dimensions
+from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
+from dicom_node.config import Config
+from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.errors import ConfigError
+from dicom_node.logs import log, where_it_failed
+from dicom_node.spool import DISK_FULL, Spool, SpoolFile
+from dicom_node.store.database import Store
+from dicom_node.store.intake import Arrival, record_object, record_refusal
+from dicom_node.tls import server_context
+from reporting.context import is_own_output
+
+VERIFICATION = uid.UID("1.2.840.10008.1.1")
+RETURNED_CLASSES = (uid.ComprehensiveSRStorage,)
+"""Accepted so that a PACS which forwards whole studies does not fail on this node's own reports."""
+
+SUCCESS, OUT_OF_RESOURCES, WRONG_CLASS, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xA900, 0xC000
+_CALLING_UNKNOWN, _CALLED_UNKNOWN = 0x03, 0x07
+
+
+class Receiver:
+    def __init__(self, config: Config, store: Store) -> None:
+        self._config, self._store = config, store
+        settings = config.dicom
+        self.spool = Spool(store.folder, settings.max_object_gb * 1e9, config.storage.reserve_gb * 1e9)
+        _config.LOG_HANDLER_LEVEL = "none"
+        entity = AE(settings.ae_title)
+        entity.maximum_pdu_size, entity.maximum_associations = MAX_PDU, settings.max_associations
+        entity.network_timeout = settings.timeout_seconds
+        entity.acse_timeout = min(30, settings.timeout_seconds)
+        for sop_class in (VERIFICATION, *IMAGE_CLASSES, *RETURNED_CLASSES):
+            entity.add_supported_context(sop_class, list(TRANSFER_SYNTAXES))
+        handlers: list[evt.EventHandlerType] = [
+            (evt.EVT_CONN_OPEN, self._on_connect),
+            (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_C_STORE, self._on_store),
+        ]
+        try:
+            server = entity.start_server(
+                (settings.host, settings.port),
+                block=False,
+                ssl_context=server_context(settings.tls) if settings.tls else None,
+                evt_handlers=handlers,
+            )
+        except OSError as error:
+            raise ConfigError(
+                f"cannot listen for DICOM on {settings.host}:{settings.port}: {error.strerror}"
+            ) from error
+        assert server is not None and server.socket is not None
+        server.socket.listen(socket.SOMAXCONN)  # The default backlog of 5 stalls a burst of senders.
+        self._server = server
+
+    def stop_listening(self) -> None:
+        self._server.shutdown()
+
+    def is_busy(self) -> bool:
+        return bool(self._server.active_associations)
+
+    def _on_connect(self, event: Event) -> None:
+        harden_socket(event)
+        callers, address = self._config.dicom.callers, event.assoc.requestor.address
+        if callers and not any(caller.may_call_from(address) for caller in callers):
+            log.warning("Closed a connection from %s, which is no caller's address", address)
+            if (wrapper := event.assoc.dul.socket) and wrapper.socket:
+                wrapper.socket.shutdown(socket.SHUT_RDWR)
+
+    def _on_request(self, event: Event) -> None:
+        calling, called = _titles(event)
+        callers, address = self._config.dicom.callers, event.assoc.requestor.address
+        if called not in self._config.called_titles():
+            reason, words = _CALLED_UNKNOWN, f"it called {called!r}, which is not this node's AE title"
+        elif callers and not any(caller.ae_title == calling and caller.may_call_from(address) for caller in callers):
+            reason, words = _CALLING_UNKNOWN, "it is not among the allowed callers"
+        else:
+            return
+        log.warning("Rejected %r at %s: %s", calling, address, words)
+        event.assoc.acse.send_reject(0x01, 0x01, reason)
+        event.assoc.kill()
+
+    def _on_store(self, event: Event) -> Dataset:
+        file, answer = self.spool.files.get(event.dataset_path), Dataset()
+        try:
+            status, reason = self._take(event, file) if file else (CANNOT_UNDERSTAND, "the request has no data set")
+        except Exception as error:  # Whatever went wrong, the sender must keep its copy and try again.
+            log.error("Could not record an object: %s", where_it_failed(error))
+            status, reason = OUT_OF_RESOURCES, "the node could not record the object"
+        answer.Status = status
+        if status != SUCCESS:
+            log.warning("Refused an object from %r: %s", _titles(event)[0], reason.partition(" (")[0])
+            answer.ErrorComment = reason.encode("ascii", "replace").decode().replace("\\", "/")[:64]
+        return answer
+
+    def _take(self, event: Event, file: SpoolFile) -> tuple[int, str]:
+        file.is_being_recorded = True
+        file.finish()
+        # A sender retries when it is told of scarce resources, which cannot help an object that is too large.
+        status = OUT_OF_RESOURCES if file.refusal == DISK_FULL else CANNOT_UNDERSTAND
+        try:
+            header = read_header(file.path)
+        except MediaError as error:
+            return status, file.refusal or str(error)
+        if is_own_output(header):
+            return SUCCESS, ""
+        if text_in(header, "SOPClassUID") not in IMAGE_CLASSES:
+            return WRONG_CLASS, "only pictures and video are analyzed"
+        calling, called = _titles(event)
+        arrival = Arrival(
+            header, calling, called, self._config.dicom.issuer_for(calling, event.assoc.requestor.address)
+        )
+        if refusal := file.refusal or _past_limits(header):
+            with suppress(SQLAlchemyError):  # On a disk with no room at all, even this note fails.
+                record_refusal(self._store, arrival, refusal)
+            return status, refusal
+        record_object(self._store, arrival, file.path)
+        return SUCCESS, ""
+
+
+def _titles(event: Event) -> tuple[str, str]:
+    request = cast(A_ASSOCIATE, event.assoc.requestor.primitive)
+    return request.calling_ae_title.strip(), request.called_ae_title.strip()
+
+
+def _past_limits(header: Dataset) -> str | None:
+    try:
+        check_dimensions(int(number_in(header, "Columns")), int(number_in(header, "Rows")), frame_count(header))
+    except MediaError as error:
+        return str(error)
+    return None

@@ -1,0 +1,46 @@
+"""Delete the pixel data of finished studies. Findings, reports and evidence pictures always stay."""
+
+import shutil
+import time
+
+from sqlalchemy import select
+
+from dicom_node.config import Storage
+from dicom_node.logs import log
+from dicom_node.status import is_finished
+from dicom_node.store.database import Store
+from dicom_node.store.intake import fingerprint
+from dicom_node.store.tables import AuditEntry, Study
+
+
+def apply_retention(store: Store, settings: Storage) -> None:
+    if settings.keep_days is None and settings.disk_mark_percent is None:
+        return
+    with store.reading() as session:
+        oldest_first = select(Study.id, Study.last_received_at).where(Study.has_pixels).order_by(Study.last_received_at)
+        candidates = session.execute(oldest_first).all()
+    for study_id, received_at in candidates:
+        if settings.keep_days is not None and received_at < time.time() - settings.keep_days * 86400:
+            _delete_pixels(store, study_id, f"older than {settings.keep_days:g} days")
+        elif settings.disk_mark_percent is not None and store.folder.used_percent() > settings.disk_mark_percent:
+            _delete_pixels(store, study_id, f"the disk is over {settings.disk_mark_percent:g}% full")
+        else:
+            return
+
+
+def _delete_pixels(store: Store, study_id: int, why: str) -> None:
+    with store.reading() as session:
+        if not is_finished(study := session.get_one(Study, study_id)):
+            return
+        files = {row.id: store.folder.root / row.file for row in study.instances if row.file}
+    fingerprints = {instance_id: fingerprint(path) for instance_id, path in files.items() if path.exists()}
+    # Under the write lock, which the receiver also holds while it adds a file.
+    with store.writing() as session:
+        if not is_finished(study := session.get_one(Study, study_id)):
+            return
+        for row in study.instances:
+            row.file, row.fingerprint = None, fingerprints.get(row.id, row.fingerprint)
+        study.has_pixels = False
+        study.audit.append(AuditEntry(actor="retention", action="delete pixel data", detail=why))
+        shutil.rmtree(store.folder.objects_of(study.uid), ignore_errors=True)
+    log.info("Study %d: pixel data deleted, %s", study_id, why)

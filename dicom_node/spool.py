@@ -1,0 +1,122 @@
+"""Objects on their way in.
+
+pynetdicom streams each to a temporary file. It cannot limit that file, drops the association if the disk fills,
+and leaves the file behind if the sender dies, so it is given these files in place of its own.
+"""
+
+import os
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydicom import dcmread
+from pynetdicom import _config, dimse_messages
+
+from analyzers.media.header import text_in
+from dicom_node.store.folder import DataFolder, make_folder
+
+_HEADER_BYTES = 256 * 1024
+"""Kept of a refused object, to tell which study it belongs to."""
+DISK_FULL = "the node's disk is full"
+
+
+class SpoolFile:
+    def __init__(self, spool: "Spool") -> None:
+        self.path = spool.folder.incoming / f"{uuid.uuid4().hex}.dcm"
+        self.name, self.file = str(self.path), self
+        self.refusal: str | None = None
+        self.is_being_recorded = False
+        self.writer = threading.current_thread()
+        self._spool, self._size, self._study_uid = spool, 0, ""
+        self._descriptor: int | None = None
+
+    def write(self, data: bytes) -> int:
+        self._size += len(data)
+        if self.refusal is None:
+            try:
+                self._append(data)
+            except OSError:
+                self._refuse(DISK_FULL)
+        return len(data)
+
+    def _append(self, data: bytes) -> None:
+        if self._descriptor is None:
+            self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        remaining = memoryview(data)
+        while remaining:
+            remaining = remaining[os.write(self._descriptor, remaining) :]
+        if self._size > _HEADER_BYTES:
+            self._check_limits()
+
+    def _check_limits(self) -> None:
+        if self._size > self._spool.largest:
+            self._refuse(f"the object is past the limit of {self._spool.largest / 1e9:g} GB")
+        elif self._spool.folder.free_bytes() < self._spool.reserve:
+            self._refuse(DISK_FULL)
+
+    def _refuse(self, reason: str) -> None:
+        self.refusal = reason
+        with suppress(OSError):
+            os.truncate(self.path, min(_HEADER_BYTES, self.path.stat().st_size))
+
+    def finish(self) -> None:
+        """Bring the whole object to disk, or set `refusal`."""
+        if self.refusal is None and self._descriptor is not None:
+            self._check_limits()
+            try:
+                os.fsync(self._descriptor)
+            except OSError:
+                self._refuse(DISK_FULL)
+
+    def study_uid(self) -> str:
+        """Empty until enough of the header has arrived."""
+        if not self._study_uid:
+            with suppress(Exception):  # Half a header can make pydicom raise nearly anything.
+                header = dcmread(self.path, stop_before_pixels=True, specific_tags=["StudyInstanceUID", "Rows"])
+                self._study_uid = text_in(header, "StudyInstanceUID") if "Rows" in header else ""
+        return self._study_uid
+
+    # With `write`, `name` and `file`, these are all that pynetdicom and pydicom ask of a file.
+    def flush(self) -> None:
+        pass
+
+    def tell(self) -> int:
+        return self._size
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        raise OSError("a spool file is only appended to")
+
+    def close(self) -> None:
+        if self._spool.files.pop(self.path, None) and self._descriptor is not None:
+            os.close(self._descriptor)
+            self.path.unlink(missing_ok=True)
+
+
+class Spool:
+    """One for each process, since pynetdicom's settings are process-wide."""
+
+    def __init__(self, folder: DataFolder, largest: float, reserve: float) -> None:
+        self.folder, self.largest, self.reserve = folder, largest, reserve
+        self.files: dict[Path, SpoolFile] = {}
+        make_folder(folder.incoming)
+        for leftover in folder.incoming.iterdir():
+            leftover.unlink()
+        _config.STORE_RECV_CHUNKED_DATASET = True
+        setattr(dimse_messages, "NamedTemporaryFile", self._new_file)  # noqa: B010
+
+    def _new_file(self, **_: Any) -> SpoolFile:
+        file = SpoolFile(self)
+        self.files[file.path] = file
+        return file
+
+    def sweep(self) -> None:
+        """Delete what senders left unfinished."""
+        for file in list(self.files.values()):
+            if not file.writer.is_alive() and not file.is_being_recorded:
+                file.close()
+
+    def may_hold(self, study_uid: str) -> bool:
+        """Whether a transfer under way belongs to this study, or has not yet said where it belongs."""
+        return any(file.study_uid() in ("", study_uid) for file in list(self.files.values()))

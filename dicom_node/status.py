@@ -1,0 +1,72 @@
+"""Where a study stands, and why, as read from its rows."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from dicom_node.store.tables import Delivery, DeliveryState, InstanceState, ResultState, Study
+
+State = Literal[
+    "receiving",
+    "refused",
+    "queued",
+    "analyzing",
+    "held",
+    "failed",
+    "delivering",
+    "parked",
+    "delivered",
+    "analyzed",
+    "retracted",
+]
+NEEDS_ATTENTION: tuple[State, ...] = ("refused", "held", "failed", "parked")
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    reason: str = ""
+
+
+def standing_of(study: Study, configured: Collection[str] | None = None) -> Standing:
+    """`configured` names the destinations that the config still has."""
+    if study.is_open:
+        return Standing("receiving", "waiting for the quiet period to pass with no transfer under way")
+    if not study.results:
+        refused = (row.detail for row in study.instances if row.state == InstanceState.REFUSED)
+        return Standing("refused", f"nothing was stored: {next(refused, '')}")
+    result = study.results[-1]
+    if result.state in (ResultState.HELD, ResultState.FAILED):
+        return Standing("held" if result.state == ResultState.HELD else "failed", result.detail)
+    if result.state == ResultState.QUEUED:
+        if result.progress is not None:
+            return Standing("analyzing", f"{result.progress:.0%} done")
+        return Standing(
+            "queued", f"will be tried again: {result.detail}" if result.failures else "waiting for its turn"
+        )
+    deliveries = [delivery for version in study.results for delivery in version.deliveries]
+    if parked := [delivery for delivery in deliveries if delivery.state == DeliveryState.PARKED]:
+        return Standing("parked", "; ".join(f"{delivery.destination}: {delivery.detail}" for delivery in parked))
+    if pending := [delivery for delivery in deliveries if delivery.state == DeliveryState.PENDING]:
+        return Standing(
+            "delivering", "; ".join(f"{row.destination}: {_why_pending(row, configured)}" for row in pending)
+        )
+    if study.is_retracted:
+        return Standing("retracted", result.detail)
+    if not result.deliveries:
+        return Standing("analyzed", "no destination was configured")
+    return Standing("delivered", "to " + ", ".join(dict.fromkeys(row.destination for row in result.deliveries)))
+
+
+def is_finished(study: Study) -> bool:
+    """A retracted study is not: it usually awaits its right patient."""
+    return standing_of(study).state in ("delivered", "analyzed")
+
+
+def _why_pending(delivery: Delivery, configured: Collection[str] | None) -> str:
+    if configured is not None and delivery.destination not in configured:
+        return "the config no longer has this destination"
+    if not delivery.failures:
+        return "being sent" if delivery.was_tried else "waiting behind earlier results"
+    return f"{delivery.detail}; attempt {delivery.failures + 1} in {max(0, delivery.due_at - time.time()):.0f} s"

@@ -1,0 +1,1 @@
+"""The record of every study: tables in a database, and files in the data folder."""

@@ -1,0 +1,76 @@
+"""Where things lie in the data folder, and writes that survive a power cut."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from dicom_node.store.tables import Result
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "endonode.sqlite"
+
+    @property
+    def workflows(self) -> Path:
+        return self.root / "workflows.sqlite"
+
+    @property
+    def incoming(self) -> Path:
+        return self.root / "incoming"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "node.lock"
+
+    def objects_of(self, study_uid: str) -> Path:
+        # A UID comes from the network, so only its hash becomes a path.
+        return self.root / "objects" / hashlib.sha256(study_uid.encode()).hexdigest()[:32]
+
+    def of_result(self, result: Result) -> Path:
+        return self.root / "results" / str(result.study_id) / str(result.version)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    def used_percent(self) -> float:
+        usage = shutil.disk_usage(self.root)
+        return 100 * usage.used / (usage.used + usage.free)
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    make_folder(path.parent)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    move_durably(partial, path)
+
+
+def move_durably(source: Path, target: Path) -> None:
+    make_folder(target.parent)
+    source.replace(target)
+    _sync_folder(target.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

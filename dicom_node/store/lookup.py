@@ -1,0 +1,24 @@
+"""Find studies."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from dicom_node.errors import OperationError
+from dicom_node.store.tables import Result, Study
+
+
+def find_study(session: Session, reference: str) -> Study:
+    """By Study Instance UID or by the number that `status` shows."""
+    study = session.scalar(select(Study).where(Study.uid == reference))
+    if study is None and reference.isdecimal() and len(reference) < 10:
+        study = session.get(Study, int(reference))
+    if study is None:
+        raise OperationError(f"no study has the number or UID {reference}")
+    return study
+
+
+def newest_studies(session: Session) -> Iterator[Study]:
+    query = select(Study).options(selectinload(Study.results).selectinload(Result.deliveries)).order_by(Study.id.desc())
+    yield from session.scalars(query.execution_options(yield_per=200))

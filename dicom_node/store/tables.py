@@ -1,0 +1,145 @@
+"""The tables. Times are seconds since the epoch."""
+
+import time
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(column_0_label)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map = {  # noqa: RUF012
+        float: Double,
+        dict[str, Any]: JSON(none_as_null=True),
+        StrEnum: Enum(StrEnum, native_enum=False, length=16),
+    }
+
+
+class InstanceState(StrEnum):
+    STORED = "stored"
+    REFUSED = "refused"
+    REPLACED = "replaced"
+    """A later object came under the same UID with other pixels or another patient."""
+    EXCLUDED = "excluded"
+    """An operator found it to be another patient's."""
+
+
+class ResultState(StrEnum):
+    QUEUED = "queued"
+    RELEASED = "released"
+    HELD = "held"
+    FAILED = "failed"
+    SUPERSEDED = "superseded"
+    """Overtaken by a newer version before it was released."""
+
+
+class DeliveryState(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    PARKED = "parked"
+    CANCELLED = "cancelled"
+
+
+class Study(Base):
+    __tablename__ = "studies"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    uid: Mapped[str] = mapped_column(unique=True)
+    accession_number: Mapped[str] = mapped_column(index=True)
+    is_open: Mapped[bool] = mapped_column(default=False, index=True)
+    """Objects have arrived that no result covers yet."""
+    last_received_at: Mapped[float] = mapped_column(default=time.time)
+    has_pixels: Mapped[bool] = mapped_column(default=False, index=True)
+    is_retracted: Mapped[bool] = mapped_column(default=False)
+    patient: Mapped[dict[str, Any] | None]
+    """Set by an operator who reconciled the study."""
+
+    instances: Mapped[list["Instance"]] = relationship(back_populates="study", order_by="Instance.id")
+    results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.version")
+    audit: Mapped[list["AuditEntry"]] = relationship(order_by="AuditEntry.id")
+
+
+class Instance(Base):
+    __tablename__ = "instances"
+    __table_args__ = (Index("ix_instances_study_uid", "study_id", "uid"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    uid: Mapped[str]
+    state: Mapped[InstanceState]
+    detail: Mapped[str] = mapped_column(default="")
+    file: Mapped[str | None]
+    """Relative to the data folder. None if refused, or deleted by retention."""
+    size: Mapped[int] = mapped_column(BigInteger, default=0)
+    fingerprint: Mapped[str | None]
+    """Kept once the file is deleted, to know the object if it comes again."""
+    patient: Mapped[dict[str, Any]]
+    is_reconciled: Mapped[bool] = mapped_column(default=False)
+    calling_ae: Mapped[str]
+    called_ae: Mapped[str]
+    received_at: Mapped[float] = mapped_column(default=time.time)
+
+    study: Mapped[Study] = relationship(back_populates="instances")
+
+
+class Retried:
+    attempts: Mapped[int] = mapped_column(default=0)
+    """Never reset, as it names the durable job of the next attempt."""
+    failures: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[float] = mapped_column(default=0)
+    detail: Mapped[str] = mapped_column(default="")
+
+
+class Result(Retried, Base):
+    __tablename__ = "results"
+    __table_args__ = (UniqueConstraint("study_id", "version"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    version: Mapped[int]
+    uid: Mapped[str] = mapped_column(unique=True)
+    """The SR's, fixed before any work starts."""
+    state: Mapped[ResultState] = mapped_column(default=ResultState.QUEUED, index=True)
+    is_withdrawal: Mapped[bool] = mapped_column(default=False)
+    progress: Mapped[float | None]
+    created_at: Mapped[float] = mapped_column(default=time.time)
+
+    study: Mapped[Study] = relationship(back_populates="results")
+    deliveries: Mapped[list["Delivery"]] = relationship(back_populates="result", order_by="Delivery.id")
+
+
+class Delivery(Retried, Base):
+    __tablename__ = "deliveries"
+    __table_args__ = (Index("ix_deliveries_queue", "state", "destination"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id"), index=True)
+    destination: Mapped[str]
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.PENDING)
+    refusals: Mapped[int] = mapped_column(default=0)
+    was_tried: Mapped[bool] = mapped_column(default=False)
+    """Set before the first byte is sent: from then on the destination may have the result."""
+    created_at: Mapped[float] = mapped_column(default=time.time)
+    delivered_at: Mapped[float | None]
+
+    result: Mapped[Result] = relationship(back_populates="deliveries")
+
+
+class AuditEntry(Base):
+    __tablename__ = "audit"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    at: Mapped[float] = mapped_column(default=time.time)
+    actor: Mapped[str]
+    action: Mapped[str]
+    detail: Mapped[str] = mapped_column(default="")
