@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from analyzers.models.folder import ModelChoice  # noqa: E402
+from analyzers.request import Request  # noqa: E402
+from tests.support import objects  # noqa: E402
+from tests.support.node import Node  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    from analyzers.pipeline import Pipeline
+
+    return Pipeline(ModelChoice())
+
+
+@pytest.fixture
+def analyze(pipeline, tmp_path):
+    """The findings for some data sets, as one study."""
+
+    def run(*datasets, **options):
+        sources = [objects.source(dataset, tmp_path) for dataset in datasets]
+        return pipeline.analyze(Request("1.2.3", sources, **options)).findings
+
+    return run
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = Node(tmp_path)
+    yield node
+    node.close()

@@ -1,0 +1,48 @@
+import cv2
+import numpy as np
+import pytest
+
+from analyzers.media.mucosa import extract_mucosa
+from tests.support.objects import drawn_colon
+
+
+def monitor(background=0):
+    frame = np.full((540, 896, 3), background, np.uint8)
+    view = drawn_colon()
+    frame[30:510, 380:860] = np.where(view.any(axis=2, keepdims=True), view, background)
+    return frame
+
+
+@pytest.mark.parametrize("background", [0, 24])
+def test_the_view_is_found_beside_a_text_panel_and_a_second_picture(background):
+    frame = monitor(background)
+    cv2.putText(frame, "DOE JANE 1961", (20, 60), 0, 0.9, (255, 255, 255), 2)
+    frame[380:500, 60:180] = cv2.resize(drawn_colon(0.1), (120, 120))
+    assert extract_mucosa(frame).box == pytest.approx((380, 30, 480, 480), abs=6)
+
+
+@pytest.mark.parametrize("content", ["green", "grey", "picture"])
+def test_an_inset_over_the_view_is_blacked_out(content):
+    frame = drawn_colon().copy()
+    fills = {
+        "green": (20, 170, 140),
+        "grey": (90, 90, 95),
+        "picture": cv2.resize(drawn_colon(0.1)[140:340, 140:340], (170, 150)) // 2,
+    }
+    frame[330:, :170] = fills[content]
+    visible = extract_mucosa(frame).visible
+    assert not visible[320:, :150].any()
+    assert visible[60:280, 60:390].mean() > 0.97
+
+
+def test_text_over_the_view_never_reaches_the_model():
+    frame = drawn_colon().copy()
+    cv2.putText(frame, "DOE JANE 1961", (60, 200), 0, 0.7, (0, 0, 255), 2)
+    seen = extract_mucosa(frame).model_input().astype(int)
+    assert not (seen[..., 2] > seen[..., 0] + 40).any()
+    assert seen.any(axis=2).mean() > 0.8
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (480, 640)])
+def test_a_blank_frame_of_any_shape_passes_through(shape):
+    assert extract_mucosa(np.zeros((*shape, 3), np.uint8)).model_input().shape == (224, 224, 3)

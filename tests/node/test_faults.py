@@ -1,0 +1,85 @@
+import os
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydicom import uid
+from pynetdicom import build_context
+
+from tests.support import objects
+from tests.support.node import stall_after, wait_for
+from tests.support.objects import large_still
+from tests.support.soak import soak
+
+
+def test_kill_9_under_load_loses_nothing_and_doubles_nothing(node):
+    studies, _ = soak(node, kills=4)
+    assert studies >= 3
+
+
+def test_a_kill_between_sending_and_recording_repeats_the_same_bytes(node):
+    node.ehr.script = [lambda _: node.kill() or []]
+    node.start().push(objects.still())
+    wait_for(lambda: node.process.poll() is not None)
+    node.start().reaches("delivered")
+    assert node.ehr.messages == [node.ehr.messages[0]] * 2
+
+
+def long_video(**attributes):
+    return objects.film(
+        [np.roll(objects.drawn_colon(), shift, axis=0)[::2, ::2] for shift in range(60)], 1, **attributes
+    )
+
+
+def test_an_object_that_crashes_the_analysis_costs_its_study_only(node):
+    node.start().push(long_video())
+    for _ in range(3):
+        node.reaches("analyzing")
+        os.kill(worker := node.worker_pid, signal.SIGSEGV)
+        wait_for(lambda worker=worker: node.worker_pid != worker and node.standings()["1.2.3"].state != "analyzing")
+    node.reaches("failed", saying="crashed")
+    node.push(objects.still(StudyInstanceUID="1.2.4"))
+    node.reaches("delivered", "1.2.4")
+    node.command("retry", "1")
+    node.reaches("delivered")
+
+
+def test_a_hung_analysis_is_ended_and_tried_again(node):
+    node.configure(studies={"stall_seconds": 4}).start().push(long_video())
+    node.reaches("analyzing")
+    os.kill(node.worker_pid, signal.SIGSTOP)
+    node.reaches("delivered")
+    assert "made no progress for 4 seconds" in node.log
+
+
+def test_sigterm_lets_a_transfer_finish_and_the_next_start_completes_the_study(node):
+    dataset, statuses = large_still(), []
+    with node.start().association([build_context(dataset.SOPClassUID, uid.ExplicitVRLittleEndian)]) as association:
+        resume = stall_after(association, 2)
+        sender = threading.Thread(target=lambda: statuses.append(association.send_c_store(dataset).Status))
+        sender.start()
+        wait_for(lambda: any(node.data.glob("incoming/*")))
+        node.process.terminate()
+        wait_for(lambda: "Stopping" in node.log)
+        assert node.push(objects.still()) == [None]
+        resume.set()
+        sender.join()
+    assert (statuses, node.process.wait(30)) == ([0], 0)
+    node.start().reaches("delivered")
+
+
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="a process's state is read from /proc")
+def test_the_analysis_process_dies_with_the_node(node):
+    node.start().push(long_video())
+    node.reaches("analyzing")
+    state = Path(f"/proc/{node.worker_pid}/stat")
+    node.kill()
+    assert wait_for(lambda: not state.exists() or ") Z" in state.read_text(), 20)
+
+
+def test_a_second_node_on_the_same_folder_is_refused(node):
+    done = node.start().command("serve")
+    assert (done.returncode, "another node is already running" in done.stderr) == (1, True)
+    assert node.push(objects.still()) == [0]

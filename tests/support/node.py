@@ -1,0 +1,181 @@
+"""A real `endonode serve`, in its own process, with peers that a test can script."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import hl7
+from pynetdicom import AE, build_context
+
+from dicom_node.demo.peers import LoopbackEhr, LoopbackPacs, free_port
+from dicom_node.status import standing_of
+from dicom_node.store.database import Store
+from dicom_node.store.lookup import newest_studies
+
+COMMAND = [sys.executable, "-m", "dicom_node"]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def endonode(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def stall_after(association, pdus):
+    """Let so many PDUs through, then wait for the event that is returned."""
+    resume, send, sent = threading.Event(), association.dul.send_pdu, iter(range(10**6))
+
+    def send_pdu(primitive):
+        if next(sent) == pdus:
+            resume.wait(60)
+        send(primitive)
+
+    association.dul.send_pdu = send_pdu
+    return resume
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {as_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_toml, value)) + "]"
+    return json.dumps(value, default=str)
+
+
+def parse(message, encoding="utf-8"):
+    return hl7.parse(message.decode(encoding))
+
+
+class ScriptedPacs(LoopbackPacs):
+    """`script` holds the next answers: a status, or a function that returns one."""
+
+    def __init__(self, *arguments):
+        self.script = []
+        super().__init__(*arguments)
+
+    def answer(self, report):
+        status = super().answer(report)
+        step = self.script.pop(0) if self.script else status
+        return step() if callable(step) else step
+
+
+class ScriptedEhr(LoopbackEhr):
+    """`script` holds the next answers: functions from a control id to chunks of bytes."""
+
+    def __init__(self, *arguments):
+        self.script = []
+        super().__init__(*arguments)
+
+    def answer(self, message):
+        chunks = super().answer(message)
+        return self.script.pop(0)(message.split(b"|")[9]) if self.script else chunks
+
+
+class Node:
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self.config, self.log_file, self.data = folder / "endonode.toml", folder / "node.log", folder / "data"
+        self.pacs, self.ehr = ScriptedPacs(), ScriptedEhr()
+        self.log_file.touch()
+        self._store = None
+
+    def configure(self, pacs=None, ehr=None, dicom=None, studies=None, **sections):
+        peer = {"host": "127.0.0.1", "max_retry_seconds": 0.2}
+        settings = {
+            "data_dir": "data",
+            "dicom": {"port": self.port} | (dicom or {}),
+            "studies": {"quiet_seconds": 0.4} | (studies or {}),
+            "storage": {"reserve_gb": 0.01},
+            "destinations": [
+                peer | {"name": "pacs", "kind": "dicom", "ae_title": "PACS", "port": self.pacs.port} | (pacs or {}),
+                peer | {"name": "ehr", "kind": "hl7", "port": self.ehr.port} | (ehr or {}),
+            ],
+        } | sections
+        self.config.write_text("".join(f"{key} = {as_toml(value)}\n" for key, value in settings.items()))
+        return self
+
+    def launch(self, prefix=(), **options):
+        self._starts = self.log.count("Listening")
+        with self.log_file.open("ab") as log:
+            command = [*prefix, *COMMAND, "serve", "--config", self.config]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+
+    def start(self, **options):
+        if not self.config.exists():
+            self.configure()
+        self.launch(**options)
+        wait_for(lambda: self.log.count("Listening") > self._starts or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def close(self):
+        self.kill()
+        self.pacs.close()
+        self.ehr.close()
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    @property
+    def worker_pid(self):
+        return int(re.findall(r"analysis process, pid (\d+)", self.log)[-1])
+
+    @property
+    def store(self):
+        self._store = self._store or Store(self.data)
+        return self._store
+
+    @contextmanager
+    def association(self, contexts, calling="SCOPE", called="ENDONODE", **options):
+        entity = AE(calling)
+        entity.acse_timeout = entity.dimse_timeout = 30
+        association = entity.associate("127.0.0.1", self.port, contexts, called, **options)
+        try:
+            yield association
+        finally:
+            association.release()
+
+    def push(self, *datasets, **options):
+        """Returns each object's status: None where no answer came."""
+        kinds = {(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID) for dataset in datasets}
+        with self.association([build_context(*kind) for kind in kinds], **options) as association:
+            return [
+                association.send_c_store(dataset).get("Status") if association.is_established else None
+                for dataset in datasets
+            ]
+
+    def standings(self):
+        with self.store.reading() as session:
+            return {study.uid: standing_of(study) for study in newest_studies(session)}
+
+    def reaches(self, state, study="1.2.3", saying=""):
+        def arrived():
+            standing = self.standings().get(study)
+            return standing if standing and standing.state == state and saying in standing.reason else None
+
+        try:
+            return wait_for(arrived)
+        except AssertionError:
+            raise AssertionError(f"not {state}: {self.standings()}\n{self.log}") from None
+
+    def command(self, *arguments):
+        return endonode(*arguments, "--config", self.config)
+
+    def stored_files(self):
+        return sorted(self.data.glob("objects/*/*.dcm"))
