@@ -3,7 +3,7 @@ BIN := .venv/bin
 TORCH := $(shell grep '^torch==' deploy/requirements.txt)
 READY := .venv/ready
 
-.PHONY: install demo test lint soak models pins
+.PHONY: install demo test lint soak models pins tables
 
 install: $(READY)
 
@@ -33,7 +33,7 @@ lint: $(READY)
 soak: $(READY)
 	$(BIN)/python -m tests.support.soak 100
 
-TASKS ?= examination readability view mayo
+TASKS ?= examination readability view mayo lesions histology diagnosis cleansing
 models: $(READY)
 	$(BIN)/python scripts/starter_manifests.py "$(ENDONODE_DATA)" build/manifests
 	for task in $(TASKS); do \
@@ -43,3 +43,6 @@ models: $(READY)
 
 pins: $(READY)
 	$(BIN)/python scripts/pin_requirements.py
+
+tables: $(READY)
+	$(BIN)/python scripts/update_tables.py

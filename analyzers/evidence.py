@@ -71,6 +71,12 @@ class Gallery:
         return name
 
 
+def positive_share(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The patches that speak most for the answer. Weak ones stay faint rather than being stretched to full colour."""
+    above = np.maximum(logits - max(0.0, float(np.quantile(logits, 0.4))), 0)
+    return np.asarray(above / max(float(np.quantile(above, 0.99)), 1.0), np.float32)
+
+
 def _with_heatmap(picture: Picture, heatmap: NDArray[np.float32]) -> Picture:
     # Blue to green, as red or yellow would pass for the inflammation itself.
     heat = np.clip(cv2.resize(heatmap, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC), 0, 1)

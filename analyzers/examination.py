@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from pydicom import Dataset
 
-from analyzers.findings import Examination
+from analyzers.findings import ENDOSCOPIES, Examination
 from analyzers.media.header import descriptions, text_in
 from analyzers.media.storage import IMAGE_CLASSES
 from analyzers.samples import Sample
 
-ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
 _HEADER_WORDS: dict[Examination, str] = {
     "colonoscopy": r"[ck]olon|[ck]olos[ck]op|sigm[oa]|\bre[ck]t(um|os)|large intestine|lower gi\b",
     "gastroscopy": r"gastros[ck]op|\b(egd|ogd|ögd|fogd)\b|sophag|stomach|duoden|upper gi\b",
@@ -38,6 +37,7 @@ _OTHER_MODALITIES = {
     "XA",
 }
 _LEAST_ENDOSCOPY_IN_VIDEO = 0.1
+_CAPSULE_WINDOWS, _CAPSULE_STILLS = 20, 100
 _SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE = 3, 0.25
 """Gastroscopy and colonoscopy often share a study. Fewer frames of the lesser kind are taken for mistakes."""
 
@@ -61,7 +61,7 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
         for sample in endoscopic:
             sample.examination = declared
         return
-    voters = [sample for sample in endoscopic if sample.readable] or endoscopic
+    voters = [sample for sample in endoscopic if sample.readable or _looks_like_capsule(sample)] or endoscopic
     named = _named_in(headers)
     prior = {
         kind: sum(voter.examination_probabilities.get(kind, 0) for voter in voters)
@@ -80,9 +80,17 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
             sample.examination = kind
 
 
-def examination_of(samples: Sequence[Sample]) -> Examination:
-    present = {sample.examination for sample in samples}
-    return next((kind for kind in ENDOSCOPIES if kind in present), "other")
+def is_plainly_capsule(samples: Sequence[Sample], declared: Examination | None) -> bool:
+    """Past this point, the shared encoder has nothing more to say of a recording of 50,000 frames."""
+    enough = _CAPSULE_STILLS if samples[-1].shot.seconds is None else _CAPSULE_WINDOWS
+    kinds = {None: ("capsule",), "capsule": ENDOSCOPIES}.get(declared, ())
+    shares = (sum(sample.examination_probabilities.get(kind, 0) for kind in kinds) for sample in samples[-enough:])
+    return sum(share > 0.5 for share in shares) >= 0.9 * enough
+
+
+def _looks_like_capsule(sample: Sample) -> bool:
+    """Readability is judged as for a colonoscope, so a capsule's frames vote without it."""
+    return sample.examination_probabilities.get("capsule", 0) > 0.9
 
 
 def _named_in(headers: Iterable[Dataset]) -> Examination | None:

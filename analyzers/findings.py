@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
+ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
 Value = bool | int | float | str
 
 
@@ -22,6 +23,11 @@ class Site(StrEnum):
     RECTOSIGMOID = "rectosigmoid junction"
     RECTUM = "rectum"
     UNKNOWN = "unknown"
+    WHOLE_RECORDING = "whole recording"
+    SMALL_INTESTINE = "small intestine"
+    FIRST_THIRD = "first third"
+    MIDDLE_THIRD = "middle third"
+    LAST_THIRD = "last third"
 
 
 Origin = Literal["header", "burned-in text", "person"]
@@ -66,6 +72,8 @@ class TimelinePoint(Record):
 class Finding(Record):
     analyzer: str
     name: str
+    number: int | None = None
+    """Tells apart findings of one name: a lesion's number, or a suggestion's rank."""
     site: Site | None = None
     site_origin: list[Origin] = []
     value: Value | None
@@ -74,6 +82,8 @@ class Finding(Record):
     probabilities: dict[str, float] = {}
     at_least: dict[str, float] = {}
     """For an ordered scale, the probability of each grade or worse."""
+    score: float | None = None
+    """What a ranked finding is ranked by. Not a probability."""
     notes: list[str] = []
     evidence: list[Evidence] = []
     timeline: list[TimelinePoint] = []
@@ -98,6 +108,7 @@ class StudyFindings(Record):
     study_instance_uid: str
     examination: Examination
     findings: list[Finding]
+    notes: list[str] = []
     problems: list[Problem] = []
     models: list[ModelIdentity] = []
     synthetic: bool = False

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analyzers.evidence import Shot
-from analyzers.media.frames import Frame, Picture
+from analyzers.media.frames import Frame, Mask, Picture
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.models.encoder import Encoding
 from analyzers.models.folder import Model
 from analyzers.models.heads import class_probabilities, familiarity
+from analyzers.models.runtime import Floats
 
 
 @dataclass
@@ -16,6 +17,8 @@ class Look:
     sop_instance_uid: str
     frame: Frame
     models: dict[str, Model]
+    given_mask: Mask | None = None
+    """Lesions that a person outlined, over the whole frame."""
 
     @cached_property
     def picture(self) -> Picture:
@@ -44,6 +47,10 @@ class Look:
     def is_endoscopy(self) -> bool:
         return self.examination.get("other", 0) < 0.5
 
+    @property
+    def is_capsule(self) -> bool:
+        return self.examination.get("capsule", 0) > 0.9
+
     @cached_property
     def readability(self) -> float:
         return class_probabilities(self.models["readability"], self.encoding.summary)["readable"]
@@ -54,9 +61,12 @@ class Look:
 
     @cached_property
     def view(self) -> str:
-        """white-light, intervention or enhanced-light."""
-        model = self.models["view"]
-        probabilities = class_probabilities(model, self.encoding.summary)
-        if probabilities.pop("white-light") >= model.card.settings["threshold"]:
-            return "white-light"
-        return max(probabilities, key=probabilities.__getitem__)
+        return view_of(self.models["view"], self.encoding.summary)
+
+
+def view_of(model: Model, summary: Floats) -> str:
+    """white-light, intervention or enhanced-light."""
+    probabilities = class_probabilities(model, summary)
+    if probabilities.pop("white-light") >= model.card.settings["threshold"]:
+        return "white-light"
+    return max(probabilities, key=probabilities.__getitem__)

@@ -4,15 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from analyzers.evidence import positive_share
 from analyzers.findings import Examination, Finding, Site
 from analyzers.looks import Look
 from analyzers.mayo_rules import RUN_LENGTH, Severity, worst, worst_confident, worst_run
-from analyzers.models.encoder import Encoding
+from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.folder import Model
 from analyzers.models.heads import compile_patch_scorer, ordered_probabilities
 from analyzers.models.runtime import Floats
@@ -21,7 +18,6 @@ from analyzers.samples import Sample, Study
 
 _WRONG_EXAMINATION = {
     "gastroscopy": "the pictures show a gastroscopy, not a colonoscopy",
-    "capsule": "the pictures show a capsule endoscopy, not a colonoscopy",
     "other": "no picture was recognized as endoscopy",
 }
 
@@ -54,21 +50,48 @@ class Mayo:
         return mayo_findings(measured, study)
 
 
-def mirror(square: NDArray[Any]) -> NDArray[Any]:
-    """About the diagonal. Mucosa has no up or down, so this is a second opinion on the same frame."""
-    return square.transpose(1, 0, 2)
-
-
 def mayo_findings(measured: Frames, study: Study) -> list[Finding]:
+    if study.examination == "capsule":
+        return []
+    if study.problems and not study.samples:
+        return [_not_assessable(Site.OVERALL, "no object of the study could be read")]
     if study.examination != "colonoscopy":
         return [_not_assessable(Site.OVERALL, _WRONG_EXAMINATION[study.examination])]
+    samples = [sample for sample in study.samples if sample.examination == "colonoscopy" or not sample.readable]
     frames = [(sample, graded) for sample, graded in measured if sample.site != Site.ILEUM]
+    named = any(sample.site != Site.UNKNOWN for sample in samples)
+    sites = [site for site in Site if site != Site.ILEUM and named and any(sample.site == site for sample in samples)]
+    positions = {site: [index for index, (sample, _) in enumerate(frames) if sample.site == site] for site in sites}
+    severities: dict[Site, Severity] = {site: _severity(frames, found) for site, found in positions.items() if found}
+    findings = [_overall(frames, severities, samples, study), *([_mean(Site.OVERALL, frames)] if frames else [])]
+    for site in sites:
+        here = [sample for sample in samples if sample.site == site]
+        origins = {"site_origin": sorted({sample.site_origin for sample in here if sample.site_origin})}
+        if site in severities:
+            findings.append(_subscore(site, frames, severities[site], study).model_copy(update=origins))
+            findings.append(_mean(site, [frames[index] for index in positions[site]]))
+        elif site != Site.UNKNOWN:
+            findings.append(_not_assessable(site, _why_ungraded(here)).model_copy(update=origins))
+    return findings
+
+
+def _overall(frames: Frames, segments: dict[Site, Severity], samples: Sequence[Sample], study: Study) -> Finding:
+    """The worst of the whole and of each segment, so that naming segments never lowers it."""
     if not frames:
-        return [_not_assessable(Site.OVERALL, _why_ungraded(study.samples))]
-    overall = _subscore(Site.OVERALL, frames, _severity(frames, range(len(frames))), study)
+        return _not_assessable(Site.OVERALL, _why_ungraded(samples))
+    whole = _severity(frames, range(len(frames)))
+    severity = worst([whole, *(severity for severity in segments.values() if not severity.is_scattered)])
+    finding = _subscore(Site.OVERALL, frames, severity, study)
+    sites = [site for site, own in segments.items() if site != Site.UNKNOWN and own.grade == finding.value != 0]
     expected = {id(sample): round(sum(graded.at_least), 2) for sample, graded in frames}
-    timeline = [sample.shot.on_timeline(expected.get(id(sample))) for sample in study.samples]
-    return [overall.model_copy(update={"timeline": timeline}), _mean(Site.OVERALL, frames)]
+    notes = [f"Worst in: {', '.join(sites)}."] * bool(sites) + finding.notes
+    if left_out := len(study.samples) - len(frames):
+        notes.append(
+            f"{left_out} of {len(study.samples)} stills or windows were not graded: unreadable, "
+            "not recognized as colon, or with dye, an instrument or enhanced light."
+        )
+    timeline = [sample.shot.on_timeline(expected.get(id(sample))) for sample in samples]
+    return finding.model_copy(update={"notes": notes, "timeline": timeline})
 
 
 def _severity(frames: Frames, positions: Sequence[int]) -> Severity:
@@ -126,14 +149,14 @@ def _mean(site: Site, frames: Frames) -> Finding:
         value=round(sum(at_least), 1),
         at_least={str(grade): round(share, 4) for grade, share in enumerate(at_least, start=1)},
         notes=[f"Over {len(frames)} graded frame{'s' * (len(frames) > 1)}."],
+        timeline=[sample.shot.on_timeline(round(sum(graded.at_least), 2)) for sample, graded in frames],
         model="mayo",
     )
 
 
 def _heatmap(graded: Graded, grade: int) -> Floats:
     """Where the patches speak for this grade or worse; for grade 0, where they speak for any inflammation."""
-    logits = graded.patch_logits[..., max(grade, 1) - 1]
-    return np.asarray(np.maximum(logits, 0) / max(float(logits.max()), 3.0), np.float32)
+    return positive_share(graded.patch_logits[..., max(grade, 1) - 1])
 
 
 def _why_ungraded(samples: Sequence[Sample]) -> str:

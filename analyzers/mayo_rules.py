@@ -41,7 +41,7 @@ class Severity:
 
 
 def worst(severities: Sequence[Severity]) -> Severity:
-    return max(severities, key=lambda severity: (severity.grade, severity.expected))
+    return max(severities, key=lambda severity: (severity.grade, not severity.is_scattered, severity.expected))
 
 
 def worst_run(windows: Sequence[Severity]) -> Severity:

@@ -14,7 +14,9 @@ def best_look(candidates: Sequence[Look]) -> Look:
     # From the middle outwards, so that the frames of neighbouring windows lie well apart.
     order = sorted(range(len(candidates)), key=lambda index: abs(index - len(candidates) // 2))
     for look in (candidates[index] for index in order):
-        if look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light":
+        if look.is_capsule or (
+            look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light"
+        ):
             return look
     return max(candidates, key=lambda look: (look.is_readable, look.view == "white-light", look.readability))
 
@@ -31,6 +33,7 @@ def readable_share(samples: Sequence[Sample]) -> list[Finding]:
             site=Site.OVERALL,
             value=round(100 * readable / len(windows)),
             notes=[f"{readable} of {len(windows)} five-second windows had a readable frame."],
+            timeline=[sample.shot.on_timeline(sample.readable) for sample in windows],
             model="readability",
         )
     ]

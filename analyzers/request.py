@@ -1,14 +1,15 @@
 """What the pipeline is asked and what it answers. Importing this loads no model."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from analyzers.findings import Examination, Problem, StudyFindings
+from analyzers.annotations import Annotations
+from analyzers.findings import Examination, Problem, Site, StudyFindings
 from analyzers.media.sources import Source
 
-AnalyzerName = Literal["mayo"]
+AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Request:
     """None lets the examination choose among all."""
     problems: Sequence[Problem] = ()
     """Objects of the study that never became a source."""
+    segment_names: Mapping[Site, Sequence[str]] = field(default_factory=dict)
+    """The site's additions to the vocabulary."""
+    annotations: Annotations = field(default_factory=Annotations)
+    masks: Mapping[str, Path] = field(default_factory=dict)
+    """Lesion masks for stills, by SOP Instance UID."""
 
 
 @dataclass(frozen=True)

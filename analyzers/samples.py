@@ -1,12 +1,16 @@
 """What remains of a window once its frames are gone, and what an analyzer does with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from analyzers.annotations import Annotations
+from analyzers.errors import MediaError
 from analyzers.evidence import Gallery, Shot
-from analyzers.findings import Examination, Finding, Origin, Site
+from analyzers.findings import ENDOSCOPIES, Examination, Finding, Origin, Problem, Site
 from analyzers.looks import Look
+from analyzers.media.sources import Source
+from analyzers.progress import Progress
 
 Measure = TypeVar("Measure")
 
@@ -26,10 +30,36 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Study:
-    examination: Examination
+class Recording:
+    """One video, or all the stills of a study."""
+
+    sources: Sequence[Source]
     samples: Sequence[Sample]
-    gallery: Gallery
+
+
+@dataclass
+class Study:
+    annotations: Annotations
+    progress: Progress
+    problems: list[Problem]
+    recordings: list[Recording] = field(default_factory=list)
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    """Of the analyzers that have concluded, by name."""
+    notes: list[str] = field(default_factory=list)
+    gallery: Gallery = field(default_factory=Gallery)
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for recording in self.recordings for sample in recording.samples]
+
+    @property
+    def examination(self) -> Examination:
+        present = {sample.examination for sample in self.samples}
+        return next((kind for kind in ENDOSCOPIES if kind in present), "other")
+
+    def report_problem(self, sop_instance_uid: str, error: MediaError) -> None:
+        if all(problem.sop_instance_uid != sop_instance_uid for problem in self.problems):
+            self.problems.append(Problem(sop_instance_uid=sop_instance_uid, reason=str(error)))
 
 
 class Analyzer(Protocol[Measure]):

@@ -62,7 +62,8 @@ def test_three_validators_find_no_error(report, tmp_path):
 
 def test_each_validator_does_find_an_error_in_a_broken_report(tmp_path):
     document = dcmread(path := written(report_on(VIDEO), tmp_path))
-    del document.CompletionFlag, document.ContentSequence[-3]
+    del document.CompletionFlag
+    document.ContentSequence[-3].ConceptCodeSequence[0].CodeValue = "73761001"
     document.save_as(path)
     assert all(errors(path) for errors in (dciodvfy_errors, dsrdump_errors, pixelmed_errors))
 

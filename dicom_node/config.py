@@ -19,7 +19,9 @@ from pydantic import (
     model_validator,
 )
 
+from analyzers.findings import Site
 from analyzers.models.folder import ModelChoice
+from analyzers.vocabulary import DEFAULT_NAMES
 from dicom_node.errors import ConfigError
 from dicom_node.rules import AeTitle, Rule
 from reporting.oru_settings import OruSettings
@@ -140,12 +142,21 @@ class Config(Section):
     console: Console | None = None
     models: ModelChoice = ModelChoice()
     rules: list[Rule] = []
+    segments: dict[Site, list[str]] = {}
+    """More names for segments."""
     destinations: list[Destination] = []
 
     @field_validator("models")
     @classmethod
     def _models_beside_config(cls, choice: ModelChoice, info: ValidationInfo) -> ModelChoice:
         return ModelChoice(**{task: _beside_config(folder, info) for task, folder in choice})
+
+    @field_validator("segments", mode="before")
+    @classmethod
+    def _known_segments(cls, names: object) -> object:
+        if isinstance(names, dict) and (unknown := [key for key in names if key not in DEFAULT_NAMES]):
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(DEFAULT_NAMES)}")
+        return names
 
     @field_validator("destinations")
     @classmethod

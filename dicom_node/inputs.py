@@ -10,9 +10,11 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 
 from analyzers.errors import MediaError
-from analyzers.media.header import is_dicom, read_header, text_in
+from analyzers.media.header import frame_count, is_dicom, read_header, text_in
+from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
 from analyzers.media.storage import IMAGE_CLASSES
+from dicom_node.errors import OperationError
 from dicom_node.wrap import PLAIN_KINDS, PlainStudy, plain_sources
 from reporting.context import is_own_output
 
@@ -21,12 +23,15 @@ from reporting.context import is_own_output
 class Inputs:
     studies: dict[str, list[Source]] = field(default_factory=lambda: defaultdict(list))
     unreadable: dict[Path, str] = field(default_factory=dict)
+    masks: dict[str, Path] = field(default_factory=dict)
 
 
-def gather(paths: Sequence[Path], plain_study: PlainStudy) -> Inputs:
+def gather(paths: Sequence[Path], plain_study: PlainStudy, mask: Path | None = None) -> Inputs:
     """DICOM goes by its Study Instance UID. The plain files of one folder make one study."""
     inputs, plain = Inputs(), defaultdict(list)
     for path, was_named in dict(_files(paths)).items():
+        if mask and path.is_relative_to(mask.resolve()):
+            continue
         try:
             if is_dicom(path):
                 if header := _image_header(path):
@@ -42,7 +47,30 @@ def gather(paths: Sequence[Path], plain_study: PlainStudy) -> Inputs:
     for files in plain.values():
         for source in plain_sources(files, plain_study):
             inputs.studies[source.header.StudyInstanceUID].append(source)
+    if mask:
+        inputs.masks = _masks([source for sources in inputs.studies.values() for source in sources], mask)
     return inputs
+
+
+def _masks(sources: Sequence[Source], mask: Path) -> dict[str, Path]:
+    stills = [source for source in sources if source.kind != "video" and frame_count(source.header) == 1]
+    if mask.is_dir():
+        by_stem = {path.stem.lower(): path for path in mask.iterdir()}
+        pairs = [(still, by_stem[stem]) for still in stills if (stem := still.path.stem.lower()) in by_stem]
+        if not pairs or len({path for _, path in pairs}) < len(pairs):
+            raise OperationError(f"the masks in {mask} must each have the name of one still")
+    elif len(stills) == 1:
+        pairs = [(stills[0], mask)]
+    else:
+        raise OperationError(f"one mask needs one still, not {len(stills)}: give a folder of masks named as the stills")
+    for still, path in pairs:
+        try:
+            rows, columns = read_mask(path).shape
+        except MediaError as error:
+            raise OperationError(f"{path}: {error}") from error
+        if (rows, columns) != (still.header.get("Rows"), still.header.get("Columns")):
+            raise OperationError(f"{path} is {columns} x {rows}, which is not the size of {still.path}")
+    return {still.uid: path for still, path in pairs}
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:

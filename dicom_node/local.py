@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydicom.uid import generate_uid
 
+from analyzers.annotations import Annotations
 from analyzers.errors import EndonodeError
 from analyzers.findings import Problem, StudyFindings
 from analyzers.media.sources import Source
@@ -28,13 +29,14 @@ from reporting.sr import structured_report
 
 
 class LocalRun:
-    def __init__(self, config: Config, inputs: Inputs, stated: Patient, out: Path) -> None:
+    def __init__(self, config: Config, inputs: Inputs, stated: Patient, annotations: Annotations, out: Path) -> None:
         self._pipeline = Pipeline(config.models)
-        self._rules, self._inputs, self._stated, self._out = config.rules, inputs, stated, out
+        self._config, self._inputs, self._stated, self._out = config, inputs, stated, out
+        self._annotations = annotations
 
     def analyze(self, study_uid: str, progress: Progress) -> tuple[Path, StudyFindings]:
         sources = self._inputs.studies[study_uid]
-        rule = rule_for(self._rules, [source.header for source in sources])
+        rule = rule_for(self._config.rules, [source.header for source in sources])
         folders = {source.path.parent for source in sources if source.kind == "dicom"}
         strays = [
             Problem(sop_instance_uid="unknown", reason=f"a file in the study's folder may belong to it, but {reason}")
@@ -42,7 +44,16 @@ class LocalRun:
             if path.parent in folders and path.exists()
         ]
         try:
-            request = Request(study_uid, sources, rule.examination, rule.analyzers, strays)
+            request = Request(
+                study_uid,
+                sources,
+                rule.examination,
+                rule.analyzers,
+                strays,
+                self._config.segments,
+                self._annotations,
+                self._inputs.masks,
+            )
             return _write_result(self._pipeline.analyze(request, progress), sources, self._stated, self._out)
         except (EndonodeError, OSError):
             raise

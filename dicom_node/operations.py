@@ -1,9 +1,11 @@
 """What an operator can do to a study. Each changes only the store; a running node picks the change up."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from analyzers.annotations import Annotations
 from dicom_node.errors import OperationError
 from dicom_node.results import publish
 from dicom_node.status import standing_of
@@ -31,9 +33,12 @@ def retry(study: Study) -> str:
     return f"queued again for {', '.join(delivery.destination for delivery in stuck)}"
 
 
-def reanalyze(study: Study) -> str:
+def reanalyze(study: Study, annotations: Annotations) -> str:
+    """Annotations stay with the study, for later versions too."""
     _require_pixels(study)
-    return f"version {new_version(study).version} is queued"
+    given = annotations.model_dump(mode="json", exclude_defaults=True)
+    study.annotations = (study.annotations or {}) | given
+    return f"version {new_version(study).version} is queued" + (f" with {json.dumps(given)}" if given else "")
 
 
 def resend(study: Study, destinations: Sequence[str]) -> str:

@@ -1,9 +1,11 @@
 """Take a closed study to a released or a held result. Each step may be repeated after a crash."""
 
+import math
 import time
 from dataclasses import dataclass
 from datetime import datetime
 
+from analyzers.annotations import Annotations
 from analyzers.errors import EndonodeError, MediaError
 from analyzers.findings import Problem, StudyFindings
 from analyzers.media.header import read_header
@@ -44,7 +46,8 @@ class Results:
                 self.fail(result_id, attempt, str(error), final=True)
                 return
         try:
-            for name, content in self.worker.analyze(request, self._progress_of(result_id)).files().items():
+            (progress := self._progress_of(result_id))("Analyzing", 0)
+            for name, content in self.worker.analyze(request, progress).files().items():
                 write_durably(folder / name, content)
         except Exception as error:
             self.fail(result_id, attempt, _explain(error))
@@ -93,7 +96,10 @@ class Results:
                 raise AnalysisError(f"the stored file {row.file} is missing or damaged") from error
         called, calling = {row.called_ae for row in stored}, {row.calling_ae for row in stored}
         rule = rule_for(self.config.rules, [source.header for source in sources], called, calling)
-        return Request(study.uid, sources, rule.examination, rule.analyzers, problems)
+        annotations = Annotations.model_validate(study.annotations or {})
+        return Request(
+            study.uid, sources, rule.examination, rule.analyzers, problems, self.config.segments, annotations
+        )
 
     def _write_report(self, result_id: int, attempt: int) -> str | None:
         """Returns why the result is held, if it is."""
@@ -119,7 +125,7 @@ class Results:
             return None
 
     def _progress_of(self, result_id: int) -> Progress:
-        last = 0.0
+        last = -math.inf
 
         def record(stage: str, share: float) -> None:
             nonlocal last

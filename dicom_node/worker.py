@@ -83,7 +83,6 @@ def _serve(models: ModelChoice, pipe: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    os.nice(10)  # Senders are waiting for the receiver; nobody's scope waits for this.
     silence_libraries()
     try:
         from analyzers.pipeline import Pipeline

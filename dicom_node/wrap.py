@@ -28,7 +28,14 @@ PLAIN_KINDS: dict[str, Literal["picture", "video"]] = {
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"), "video"),
 }
 _LARGEST_FRAGMENT = 2**32 - 2
-_EMPTY_IF_UNKNOWN = ("StudyTime", "StudyID", "ReferringPhysicianName", "Manufacturer", "PatientOrientation")
+_EMPTY_IF_UNKNOWN = (
+    "StudyTime",
+    "StudyID",
+    "ReferringPhysicianName",
+    "Manufacturer",
+    "PatientOrientation",
+    "Laterality",
+)
 
 
 @dataclass(frozen=True)

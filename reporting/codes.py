@@ -1,5 +1,6 @@
 """The one table that says how each kind of finding is coded and worded. Report writers know no analyzer."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,8 @@ from pydicom.sr.coding import Code
 from analyzers.findings import Examination, Finding, Site, Value
 
 SCHEME = "99ENDONODE"
-SCHEME_NAME = "endonode findings"
+SITE_SCHEME = "99ENDONODESITE"
+SCHEME_NAMES = {SCHEME: "endonode findings", SITE_SCHEME: "Classes of a site's own endonode model"}
 PRIVATE_CODES: dict[str, Code] = {}
 
 
@@ -29,6 +31,7 @@ CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
 COMMENT = Code("121106", "DCM", "Comment")
 # TID 1500 takes the procedure from CID 100, which has no endoscopy.
 IMAGING_PROCEDURE = _snomed("363679005", "Imaging procedure")
+OUTLINE = _private("OUTLINE", "Share of the frame inside the outline")
 NOT_ASSESSABLE = _private("NOTASSESSABLE", "Not assessable")
 SUMMARY = _private("SUMMARY", "Summary of the automated analysis")
 EXAMINATION = _private("EXAMINATION", "Kind of examination")
@@ -52,6 +55,10 @@ SITES = {
     Site.SIGMOID: _snomed("60184004", "Sigmoid colon"),
     Site.RECTOSIGMOID: _snomed("49832006", "Rectosigmoid junction"),
     Site.RECTUM: _snomed("34402009", "Rectum"),
+    Site.SMALL_INTESTINE: _snomed("30315005", "Small intestine"),
+}
+SITE_SUFFIXES: dict[Site, str] = {
+    site: "." + site.name.replace("_", "") for site in Site if site not in (Site.OVERALL, Site.WHOLE_RECORDING)
 }
 SITE_WORDS = {Site.OVERALL: "overall", Site.UNKNOWN: "segment not named"}
 
@@ -77,6 +84,36 @@ _MAYO_GRADES: dict[Value, Code] = {
     3: _private("MAYO3", "Mayo 3, severe"),
 }
 
+_HISTOLOGIES: dict[Value, Code] = {
+    "neoplastic": _private("NEOPLASTIC", "Neoplastic"),
+    "non-neoplastic": _private("NONNEOPLASTIC", "Non-neoplastic"),
+    "LGD": _private("LGD", "Low-grade dysplasia (LGD)"),
+    "HGD": _private("HGD", "High-grade dysplasia or mucosal carcinoma (HGD)"),
+    "SMs": _private("SMS", "Superficially invasive submucosal carcinoma (SMs)"),
+    "SMd": _private("SMD", "Deeply invasive submucosal carcinoma (SMd)"),
+    "indeterminate": _snomed("82334004", "Indeterminate"),
+}
+_ADEQUACY: dict[Value, Code] = {True: _private("ADEQUATE", "Adequate"), False: _private("INADEQUATE", "Inadequate")}
+_PREPARATION_GRADES: dict[Value, Code] = {
+    "A": _private("PREPA", "Grade A, adequate"),
+    "B": _private("PREPB", "Grade B, adequate"),
+    "C": _private("PREPC", "Grade C, inadequate"),
+}
+_CLEANSING_SCALE = _unit("{1:5}", "range: 1:5")
+
+
+def _histology(name: Value) -> Code:
+    """A site's model may have any classes. They get a local scheme, where they cannot collide with a listed code."""
+    return _HISTOLOGIES.get(name) or Code(str(name), SITE_SCHEME, str(name))
+
+
+def _icd_10(code: Value) -> Code:
+    import simple_icd_10  # It parses the whole classification as it is imported.
+
+    title = simple_icd_10.get_description(code) if simple_icd_10.is_valid_item(code) else "(ICD-10)"
+    return Code(str(code), "I10", textwrap.shorten(f"{code} {title}", 64, placeholder="..."))
+
+
 CONCEPTS = {
     ("mayo", "subscore"): Concept(
         _private("MAYO", "Mayo endoscopic subscore"),
@@ -88,6 +125,46 @@ CONCEPTS = {
     ),
     ("mayo", "mean_subscore"): Concept(
         _private("MAYOMEAN", "Mean Mayo score of the graded frames"), unit=_unit("{0:3}", "range: 0:3")
+    ),
+    ("histology", "lesion"): Concept(
+        _private("HISTOLOGY", "Predicted histology of polyp"),
+        coded=_histology,
+        abnormal=lambda _: True,
+        caveat="Histology is predicted from appearance and does not replace pathology. "
+        "Several stills can show one polyp.",
+    ),
+    ("diagnosis", "suggestion"): Concept(
+        _private("SUGGESTION", "Suggested diagnosis"),
+        coded=_icd_10,
+        caveat="A suggested code is not a diagnosis, and must not be used for billing.",
+        needs_consent=True,
+    ),
+    ("cleansing", "mean_score"): Concept(
+        _private("CLEANMEAN", "Mean cleansing score"),
+        unit=_CLEANSING_SCALE,
+        suffix=" of 5",
+        caveat="Cleansing runs from 1 (under 25% of the mucosa visible) to 5 (over 90%).",
+    ),
+    ("cleansing", "frame_score"): Concept(
+        _private("CLEANFRAME", "Cleansing score of frame"), unit=_CLEANSING_SCALE, suffix=" of 5"
+    ),
+    ("cleansing", "adequate"): Concept(
+        _private("PREPARATION", "Bowel preparation"),
+        coded=_ADEQUACY.__getitem__,
+        abnormal=lambda adequate: not adequate,
+    ),
+    ("cleansing", "adequate_by_mean"): Concept(
+        _private("PREPBYMEAN", "Preparation by the cut-off of 2.95"),
+        coded=_ADEQUACY.__getitem__,
+        caveat="The cut-off of 2.95 was published for another camera, and has not been validated for this model.",
+    ),
+    ("cleansing", "overall_grade"): Concept(
+        _private("PREPGRADE", "Preparation grade"), coded=_PREPARATION_GRADES.__getitem__
+    ),
+    ("cleansing", "third_grade"): Concept(
+        _private("PREPTHIRD", "Segmental preparation grade"),
+        unit=_unit("{1:4}", "range: 1:4"),
+        suffix=" (1 is best, 4 is worst)",
     ),
     ("readability", "readable_share"): Concept(
         _private("READABLE", "Readable share of the video"), unit=PERCENT, suffix="%"

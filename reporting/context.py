@@ -8,7 +8,7 @@ from datetime import datetime
 from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 
-from analyzers.findings import StudyFindings
+from analyzers.findings import Finding, StudyFindings
 from analyzers.media.header import frame_count, items_in, number_in, text_in
 from reporting.identity import Patient, clean_date
 
@@ -105,6 +105,10 @@ class Report:
     """SOP Instance UIDs of the earlier versions."""
     withdrawal: str | None = None
     """Why the earlier versions are withdrawn, if that is this report's only message."""
+
+    @property
+    def standing_findings(self) -> list[Finding]:
+        return self.findings.findings if self.withdrawal is None else []
 
 
 def is_own_output(header: Dataset) -> bool:

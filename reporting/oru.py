@@ -50,7 +50,11 @@ def observation_result(report: Report, settings: OruSettings, destination: str =
     order = result.add_group("ORU_R01_ORDER_OBSERVATION")
     _fill(order.add_segment("OBR"), _order(context) | {22: issued, 25: status})
     _fill(order.add_group("ORU_R01_TIMING_QTY").add_segment("TQ1"), {1: "1", 9: ("R", "Routine", "HL70485")})
-    findings = [] if report.withdrawal is not None else report.findings.findings
+    findings = [
+        finding
+        for finding in report.standing_findings
+        if settings.suggestions or not codes.concept_of(finding).needs_consent
+    ]
     for number, fields in enumerate(_observations(report, findings), start=1):
         _fill(order.add_group("ORU_R01_OBSERVATION").add_segment("OBX"), {1: str(number), 11: status} | fields)
     if not message.to_er7().isascii():
@@ -86,8 +90,8 @@ def _order(context: Context) -> dict[int, Field]:
     return {
         1: "1",
         2: context.placer_number,
-        # The same in every version, which is how an EHR knows what to replace.
-        3: context.filler_number or (_short_id(context.study_instance_uid), "ENDONODE"),
+        # An EHR replaces by this number, so it is the same in every version, and never the same for two patients.
+        3: context.filler_number or (_short_id(context.study_instance_uid, context.patient.id), "ENDONODE"),
         4: procedure,
         7: context.date + time if context.date else "",
         18: context.accession_number,
@@ -103,7 +107,7 @@ def _observations(report: Report, findings: Sequence[Finding]) -> Iterator[dict[
         concept, value = codes.concept_of(finding), finding.value
         model = next((model for model in report.findings.models if model.task == finding.model), None)
         shared: dict[int, Field] = {
-            3: (concept.code.value, title_of(finding), concept.code.scheme_designator),
+            3: (observation_identifier(finding), title_of(finding), concept.code.scheme_designator),
             8: "A" if value is not None and concept.abnormal(value) else "",
             18: (f"{model.name} {model.version}", "ENDONODE") if model else "",
         }
@@ -116,6 +120,12 @@ def _observations(report: Report, findings: Sequence[Finding]) -> Iterator[dict[
             yield shared | {2: "NM", 4: f"{number}.2", 5: str(value), 6: _coded(concept.unit)}
     for number, line in enumerate(narrative(report, findings), start=1):
         yield {2: "TX", 3: _coded(_REPORT_TEXT), 4: str(number), 5: line}
+
+
+def observation_identifier(finding: Finding) -> str:
+    """An EHR files by OBX-3 alone, so one segment's grade must never arrive under the code of the overall grade."""
+    suffix = codes.SITE_SUFFIXES.get(finding.site, "") if finding.site and finding.number is None else ""
+    return f"{codes.concept_of(finding).code.value}{suffix}"
 
 
 def _coded(code: Code) -> Field:

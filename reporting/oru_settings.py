@@ -12,3 +12,5 @@ class OruSettings(BaseModel, extra="forbid", frozen=True):
     receiving_facility: str = "HOSPITAL"
     character_set: Literal["utf-8", "latin-1", "ascii"] = "utf-8"
     patient_class: Literal["E", "I", "O", "U"] = "U"
+    suggestions: bool = False
+    """Whether unreviewed ICD-10 suggestions are wanted."""

@@ -43,7 +43,9 @@ def structured_report(report: Report) -> bytes:
         software_versions=version(PRODUCT),
         is_complete=not report.findings.problems,
         previous_versions=earlier or None,
-        coding_schemes=[CodingSchemeIdentificationItem(codes.SCHEME, name=codes.SCHEME_NAME)],
+        coding_schemes=[
+            CodingSchemeIdentificationItem(scheme, name=name) for scheme, name in codes.SCHEME_NAMES.items()
+        ],
         specific_character_set="ISO_IR 192",
     )
     document.ContributingEquipmentSequence = [_equipment(model) for model in report.findings.models]

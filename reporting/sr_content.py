@@ -1,6 +1,9 @@
 """The content tree of the Structured Report: TID 1500, with one measurement group for each finding."""
 
+import cv2
+import numpy as np
 from highdicom import sr
+from highdicom.sr.utils import find_content_items
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage, VLEndoscopicImageStorage, VLPhotographicImageStorage
 
@@ -11,14 +14,15 @@ from reporting.wording import details_of, narrative, verdict_of
 
 Group = sr.MeasurementsAndQualitativeEvaluations
 _SINGLE_FRAME_CLASSES = (VLEndoscopicImageStorage, VLPhotographicImageStorage, SecondaryCaptureImageStorage)
+_MODALITY = sr.CodedConcept("121139", "DCM", "Modality")
 _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 
 
 def measurement_report(report: Report, library: list[Dataset]) -> sr.MeasurementReport:
     device = sr.DeviceObserverIdentifyingAttributes(uid=derived_uid("device"), name=PRODUCT, model_name=PRODUCT)
     images = {image.sop_instance_uid: image for image in report.context.images}
-    findings = [] if report.withdrawal is not None else report.findings.findings
-    return sr.MeasurementReport(
+    findings = report.standing_findings
+    content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
         procedure_reported=codes.IMAGING_PROCEDURE,
         imaging_measurements=[
@@ -27,6 +31,11 @@ def measurement_report(report: Report, library: list[Dataset]) -> sr.Measurement
         ],
         referenced_images=library or None,
     )
+    # highdicom gives a Secondary Capture the modality Other, which the template's context group lacks.
+    for descriptor in find_content_items(content[0], name=_MODALITY, recursive=True):
+        if descriptor.ConceptCodeSequence[0].CodeValue == "OT":
+            descriptor.ConceptCodeSequence = [sr.CodedConcept("ES", "DCM", "Endoscopy")]
+    return content
 
 
 def _finding_group(report: Report, number: int, finding: Finding, images: dict[str, Image]) -> Group:
@@ -46,6 +55,11 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
         if (certainty := codes.certainty_of(finding)) is not None:
             measurements.append(sr.Measurement(codes.CERTAINTY, certainty, codes.PERCENT, algorithm_id=algorithm))
     cited = [(images[evidence.sop_instance_uid], evidence) for evidence in finding.evidence]
+    sources = [
+        sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
+        for image, evidence in cited
+    ]
+    measurements += [_outline(image, evidence, algorithm) for image, evidence in cited if len(evidence.outline) > 2]
     group = Group(
         # Some viewers show nothing of a group but this text.
         tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, str(number)), _as_text(verdict_of(finding))),
@@ -54,13 +68,18 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
         finding_sites=[sr.FindingSite(site)] if site else None,
         measurements=measurements or None,
         qualitative_evaluations=evaluations or None,
-        source_images=[
-            sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
-            for image, evidence in cited
-        ]
-        or None,
+        source_images=sources or None,
     )
     return _with_comments(group, details_of(finding))
+
+
+def _outline(image: Image, evidence: Evidence, algorithm: sr.AlgorithmIdentification | None) -> sr.Measurement:
+    """As the coordinates of a measurement, since PixelMed rejects a report that mixes TID 1410 and 1501 groups."""
+    shares = np.array([*evidence.outline, evidence.outline[0]], np.float32)
+    source = sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
+    region = sr.CoordinatesForMeasurement("POLYLINE", shares * [image.columns, image.rows], source)
+    area = round(100 * cv2.contourArea(shares), 1)
+    return sr.Measurement(codes.OUTLINE, area, codes.PERCENT, algorithm_id=algorithm, referenced_coordinates=[region])
 
 
 def _summary_group(report: Report, findings: list[Finding]) -> Group:

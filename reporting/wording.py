@@ -10,7 +10,7 @@ _MOST_PROBLEMS_LISTED = 20
 
 
 def title_of(finding: Finding) -> str:
-    name = concept_of(finding).code.meaning
+    name = concept_of(finding).code.meaning + (f" {finding.number}" if finding.number else "")
     return f"{name} ({SITE_WORDS.get(finding.site, finding.site)})" if finding.site else name
 
 
@@ -25,7 +25,7 @@ def verdict_of(finding: Finding) -> str:
 
 def details_of(finding: Finding) -> list[str]:
     details = list(finding.notes)
-    if finding.at_least:
+    if finding.at_least and finding.probabilities:
         chances = (f"{grade} or worse {min(99, round(100 * share))}%" for grade, share in finding.at_least.items())
         details.append(f"Probability of grade {', '.join(chances)}.")
     if finding.site_origin:
@@ -56,6 +56,7 @@ def narrative(report: Report, findings: Sequence[Finding]) -> list[str]:
         lines.append(f"Version {report.version}. It replaces the earlier automated result for this examination.")
     lines.append(f"Examination: {EXAMINATIONS[report.findings.examination].meaning}.")
     lines += [" ".join([f"{verdict_of(finding)}.", *details_of(finding)]) for finding in findings]
+    lines += report.findings.notes
     caveats = (concept_of(finding).caveat for finding in findings if finding.value is not None)
     lines += dict.fromkeys(caveat for caveat in caveats if caveat)
     lines.append(f"Models: {'; '.join(map(model_words, report.findings.models))}.")

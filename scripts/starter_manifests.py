@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 Row = dict[str, str]
-COLUMNS = ["file", "label", "group", "fold", "source", "mask", "stand_in"]
+COLUMNS = ["file", "label", "group", "fold", "source", "mask", "examination", "stand_in"]
 SOURCES = {"colitis": "HyperKvasir colitis", "histology": "BKAI-IGH", "capsule": "WCEBleedGen"}
 HEALTHY_COLON = {"cecum", "normal", "normal-cecum", "bbps-2-3", "retroflex-rectum"}
 
@@ -72,9 +72,9 @@ def mayo(sets: dict[str, list[Row]]) -> list[Row]:
         healthy += some([row for row, share in zip(rows, shares, strict=True) if share < 0.08], count)
         # Some large polyps too: a polyp is not inflammation.
         healthy += some([row for row, share in zip(rows, shares, strict=True) if share >= 0.08], 30)
-    healthy += some_of_each_group(where(sets["readability"], "view", "white-light"), 2)
-    healthy += [row | {"source": "Kvasir healthy colon"} for row in where(sets["findings"], "finding", *HEALTHY_COLON)]
-    healthy += where(sets["findings"], "finding", "dyed-lifted-polyps")
+    healthy += some_of_each_group(where(sets["readability"], "view", "white-light"), 4)
+    healthy += healthy_colon(sets)
+    healthy += [row | {"source": "dyed polyps"} for row in where(sets["findings"], "finding", "dyed-lifted-polyps")]
     return [row | {"label": row["mayo"]} for row in sets["colitis"]] + labelled(healthy, "0", stand_in=True)
 
 
@@ -96,8 +96,16 @@ def view(sets: dict[str, list[Row]]) -> list[Row]:
     return given + labelled(dyed, "intervention") + labelled(plain, "white-light", stand_in=True)
 
 
+def is_lit(row: Row) -> bool:
+    with Image.open(row["file"]) as picture:
+        return bool(np.asarray(picture)[..., 0].mean() > 30)
+
+
 def examination(sets: dict[str, list[Row]]) -> list[Row]:
     colon = colon_stills(sets) + where(sets["findings"], "organ", "lower") + where(sets["readability"], "readable", "1")
+    colon += [
+        row | {"source": "unreadable frames"} for row in where(sets["readability"], "readable", "0") if is_lit(row)
+    ]
     return (
         labelled(colon, "colonoscopy")
         + labelled(where(sets["findings"], "organ", "upper"), "gastroscopy")
@@ -110,15 +118,51 @@ def examination(sets: dict[str, list[Row]]) -> list[Row]:
     )
 
 
+def healthy_colon(sets: dict[str, list[Row]]) -> list[Row]:
+    return [row | {"source": "Kvasir healthy colon"} for row in where(sets["findings"], "finding", *HEALTHY_COLON)]
+
+
+def lesions(sets: dict[str, list[Row]]) -> list[Row]:
+    quiet = [row | {"source": "HyperKvasir Mayo 0-1"} for row in where(sets["colitis"], "mayo", "0-1")]
+    clear = some(sets["colitis"], 380) + quiet + healthy_colon(sets) + where(sets["polyps"], "polyp", "0")
+    return labelled(where(sets["polyps"], "polyp", "1") + sets["histology"], "polyp") + labelled(clear, "none")
+
+
+def histology(sets: dict[str, list[Row]]) -> list[Row]:
+    """Pictures with lesions of both kinds are left out."""
+    return [row | {"label": row["histology"]} for row in sets["histology"] if ";" not in row["histology"]]
+
+
+def diagnosis(sets: dict[str, list[Row]]) -> list[Row]:
+    colitis = [row for row in sets["colitis"] if row["mayo"] != "0-1"]
+    polyps = [row for row in colon_stills(sets) if "mask" in row]
+    colon = labelled(colitis, "K51") + labelled(polyps, "K63.5") + labelled(healthy_colon(sets), "none")
+    upper = [
+        row | {"label": "K22.7" if "barretts" in row["finding"] else "none"}
+        for row in where(sets["findings"], "organ", "upper")
+    ]
+    # Every upper-GI picture without Barrett's is from one hospital. Colons show that other cameras alone are no sign.
+    upper += labelled(some(polyps, 150) + some(colitis, 50), "none", stand_in=True)
+    return [row | {"examination": "colonoscopy"} for row in colon] + [
+        row | {"examination": "gastroscopy"} for row in upper
+    ]
+
+
+def cleansing(sets: dict[str, list[Row]]) -> list[Row]:
+    """Blood is not dirt, so the bleeding frames, which have no score, stand in for fairly clean ones."""
+    scored = [row | {"label": row["cleansing"]} for row in where(sets["capsule"], "bleeding", "0")]
+    return scored + labelled(where(sets["capsule"], "bleeding", "1"), "4-5", stand_in=True)
+
+
 def main(data: Path, out: Path) -> None:
     names = ["colitis", "histology", "polyps", "findings", "capsule", "readability"]
     sets = {name: read_set(data.resolve(), name) for name in names}
     out.mkdir(parents=True, exist_ok=True)
-    for task in (examination, readability, view, mayo):
+    for task in (examination, readability, view, mayo, lesions, histology, diagnosis, cleansing):
         with (out / f"{task.__name__}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
             writer.writeheader()
-            writer.writerows({row["file"]: row for row in task(sets)}.values())
+            writer.writerows({(row["file"], row.get("examination")): row for row in task(sets)}.values())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Headers and frames of DICOM files."""
 
 import io
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,23 +40,23 @@ def dicom_frames(path: Path) -> Iterator[Frame]:
             raise MediaError("deflated DICOM is not supported")
         if file.read(4) not in (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10"):
             raise MediaError("it has no Pixel Data, or is truncated before it")
-        file.seek(4 if syntax.is_implicit_VR else 8, os.SEEK_CUR)
+        length = int.from_bytes(file.read(4 if syntax.is_implicit_VR else 8)[-4:], "little")
         count = frame_count(header)
         check_dimensions(int(number_in(header, "Columns")), int(number_in(header, "Rows")), count)
         if syntax in uid.MPEGTransferSyntaxes:
-            yield from video_frames(JoinedFragments(file, locate_fragments(file)), count)
+            yield from video_frames(JoinedFragments(file, locate_fragments(file, length)), count)
             return
         times, number = _frame_times(header), 0
-        for number, pixels in enumerate(_decoders(path, file, header), start=1):
+        for number, pixels in enumerate(_decoders(path, file, length, header), start=1):
             yield Frame(number, times[min(number, count) - 1] if times else None, pixels)
         if number < count:
             raise MediaError(f"it is truncated: it holds {number} of {count} frames")
 
 
-def _decoders(path: Path, file: BinaryIO, header: Dataset) -> Iterator[partial[Picture]]:
+def _decoders(path: Path, file: BinaryIO, length: int, header: Dataset) -> Iterator[partial[Picture]]:
     count, start = frame_count(header), file.tell()
     if header.file_meta.TransferSyntaxUID.is_encapsulated:
-        locate_fragments(file)
+        locate_fragments(file, length)
         file.seek(start)
         for encoded in generate_frames(file, number_of_frames=count):
             yield partial(_decompress, encoded, header)

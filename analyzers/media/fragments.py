@@ -13,22 +13,29 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _ITEM, _END = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD)
+UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
-def locate_fragments(file: BinaryIO) -> list[tuple[int, int]]:
+def locate_fragments(file: BinaryIO, length: int = UNDEFINED_LENGTH) -> list[tuple[int, int]]:
     """From the first item on, each fragment's offset and length. pydicom would pass a truncated file silently."""
+    start, size = file.tell(), file.seek(0, os.SEEK_END)
+    # Against the standard, some toolkits state the length and leave out the closing delimiter.
+    end = start + length if length != UNDEFINED_LENGTH and start + length <= size else None
     items: list[tuple[int, int]] = []
-    while len(head := file.read(8)) == 8:
-        group, element, length = struct.unpack("<HHL", head)
+    position = file.seek(start)
+    while position != end:
+        if len(head := file.read(8)) < 8:
+            raise MediaError("it is truncated: the file ends inside its Pixel Data")
+        group, element, item_length = struct.unpack("<HHL", head)
         if (group, element) == _END:
-            if len(items) < 2:
-                raise MediaError("its Pixel Data holds no fragment")
-            return items[1:]  # The first is the offset table.
+            break
         if (group, element) != _ITEM:
             raise MediaError("its Pixel Data is corrupt: an item does not start where the last one ends")
-        items.append((file.tell(), length))
-        file.seek(length, os.SEEK_CUR)
-    raise MediaError("it is truncated: the file ends inside its Pixel Data")
+        items.append((position + 8, item_length))
+        position = file.seek(item_length, os.SEEK_CUR)
+    if len(items) < 2:
+        raise MediaError("its Pixel Data holds no fragment")
+    return items[1:]  # The first is the offset table.
 
 
 class JoinedFragments(io.RawIOBase):

@@ -38,5 +38,9 @@ def resize(picture: Picture, width: int, height: int) -> Picture:
     return np.asarray(cv2.resize(picture, (width, height), interpolation=method), np.uint8)
 
 
+def resize_mask(mask: Mask, width: int, height: int) -> Mask:
+    return resize(mask.astype(np.uint8) * 255, width, height) > 127
+
+
 def to_working_size(picture: Picture) -> Picture:
     return resize(picture, *working_size(picture.shape[1], picture.shape[0]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from analyzers.media.burned_in_text import SEARCH_SIDE, find_text
 from analyzers.media.field_of_view import find_field_of_view
-from analyzers.media.frames import Mask, Picture, resize
+from analyzers.media.frames import Mask, Picture, resize, resize_mask
 from analyzers.models.shapes import INPUT_SIDE
 
 
@@ -20,6 +20,15 @@ class Mucosa:
     """False on borders, insets and text."""
     box: tuple[int, int, int, int]
     """Left, top, width and height in the frame."""
+    native: Picture
+    """The box as the frame has it."""
+    frame_size: tuple[int, int]
+
+    def place(self, mask: Mask) -> Mask:
+        """Bring a mask over the whole frame into this square."""
+        left, top, width, height = self.box
+        inside = resize_mask(mask, *self.frame_size)[top : top + height, left : left + width]
+        return resize_mask(inside, SEARCH_SIDE, SEARCH_SIDE)
 
     def model_input(self) -> Picture:
         return masked_input(self.picture, self.visible)
@@ -31,9 +40,15 @@ def extract_mucosa(frame: Picture) -> Mucosa:
     area = np.s_[top : top + height, left : left + width]
     picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
     visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
-    return Mucosa(picture, visible & ~find_text(picture), (left, top, width, height))
+    return Mucosa(
+        picture,
+        visible & ~find_text(picture),
+        (left, top, width, height),
+        frame[area],
+        (frame.shape[1], frame.shape[0]),
+    )
 
 
 def masked_input(picture: Picture, visible: Mask) -> Picture:
-    shown = resize(visible.astype(np.uint8) * 255, INPUT_SIDE, INPUT_SIDE) > 127
+    shown = resize_mask(visible, INPUT_SIDE, INPUT_SIDE)
     return resize(picture, INPUT_SIDE, INPUT_SIDE) * shown[..., None]

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 
 from analyzers.errors import MediaError, first_line
-from analyzers.media.frames import Picture
+from analyzers.media.frames import Mask, Picture
 from analyzers.media.limits import check_dimensions
 
 
@@ -22,8 +22,16 @@ def read_picture(file: Path | BinaryIO, *, declared_rgb: bool = False) -> Pictur
             return np.asarray(image.convert("RGB"))
     except UnidentifiedImageError as error:
         raise MediaError("it is not a JPEG or PNG picture") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise MediaError(str(error.strerror)) from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise MediaError(f"the picture is truncated or corrupt ({first_line(error)})") from error
+
+
+def read_mask(path: Path) -> Mask:
+    """Every pixel that is not black. In a JPEG, whose edges ring, every pixel that is light."""
+    brightness = read_picture(path).max(axis=2)
+    return np.asarray(brightness > (127 if path.suffix.lower() in (".jpg", ".jpeg") else 0))
 
 
 def _is_silent_on_colour(image: Image.Image) -> bool:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from analyzers.errors import MediaError
@@ -41,6 +42,7 @@ def video_frames(file: BinaryIO | io.RawIOBase, announced_frames: int = 0) -> It
     with open_video(file) as (container, stream):
         usual_step = 1 / float(stream.guessed_rate or 25)
         number = intact = damaged = 0
+        converter = VideoReformatter()
         seconds, last_time, recovering = -usual_step, None, False
         for frame in _decode(container, stream):
             number += 1
@@ -52,7 +54,7 @@ def video_frames(file: BinaryIO | io.RawIOBase, announced_frames: int = 0) -> It
             recovering = frame is None or frame.is_corrupt or (recovering and not frame.key_frame)
             if frame is not None and not recovering:
                 intact += 1
-                yield Frame(number, round(seconds, 3), partial(_pixels, frame))
+                yield Frame(number, round(seconds, 3), partial(_pixels, frame, converter))
             elif intact or frame is not None:  # A recording cut from a live stream starts with orphaned packets.
                 damaged += 1
         expected = stream.frames or announced_frames
@@ -72,6 +74,6 @@ def _decode(container: InputContainer, stream: VideoStream) -> Iterator[av.Video
             yield None
 
 
-def _pixels(frame: av.VideoFrame) -> Picture:
+def _pixels(frame: av.VideoFrame, converter: VideoReformatter) -> Picture:
     width, height = working_size(frame.width, frame.height)
-    return np.asarray(frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA"), np.uint8)
+    return np.asarray(converter.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray(), np.uint8)

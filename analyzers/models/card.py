@@ -28,6 +28,7 @@ class Provenance(BaseModel):
 
 class Card(Provenance):
     task: str
+    recipe: str = "default"
     description: str
     classes: list[str]
     preprocessing: str

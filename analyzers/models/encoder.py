@@ -1,9 +1,10 @@
 """The one encoder pass that every head reads."""
 
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analyzers.media.frames import Picture
 from analyzers.models.pretrained import ENCODER_SHA256
@@ -32,6 +33,11 @@ class Encoding:
     @cached_property
     def summary(self) -> Floats:
         return np.concatenate([self.final[0], self.patches.mean(axis=0)])
+
+
+def mirror(square: NDArray[Any]) -> NDArray[Any]:
+    """About the diagonal. Mucosa has no up or down, so this gives a second opinion on the same frame."""
+    return square.transpose(1, 0, 2)
 
 
 @cache

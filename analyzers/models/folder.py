@@ -47,6 +47,10 @@ class ModelChoice(BaseModel, extra="forbid", frozen=True):
     readability: Path = STARTER_FOLDER / "readability"
     view: Path = STARTER_FOLDER / "view"
     mayo: Path = STARTER_FOLDER / "mayo"
+    lesions: Path = STARTER_FOLDER / "lesions"
+    histology: Path = STARTER_FOLDER / "histology"
+    diagnosis: Path = STARTER_FOLDER / "diagnosis"
+    cleansing: Path = STARTER_FOLDER / "cleansing"
 
     def load(self) -> dict[str, Model]:
         return {task: load_model(folder, task) for task, folder in self}

@@ -1,9 +1,10 @@
-"""DINOv2-small as a MONAI ViT, cut into a trunk that every task shares and a tail that a task may tune."""
+"""The torch networks. DINOv2-small is cut into a trunk that tasks share and a tail that each may tune."""
 
 import copy
 from functools import cache
 
 import torch
+from monai.networks.nets.resnet import ResNet
 from monai.networks.nets.vit import ViT
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -49,16 +50,42 @@ class Tail(nn.Module):
 
 
 class PatchScorer(nn.Module):
-    """A tail of its own and logits for each patch. Their mean is the picture's, so they are a true heatmap."""
+    """A tail of its own, and logits for each patch beside the class token. Their mean is the picture's."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
         self.tail = Tail()
-        self.head = nn.Linear(WIDTH, outputs)
+        self.head = nn.Linear(2 * WIDTH, outputs)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        logits: Tensor = self.head(self.tail(tokens)[:, 1:])
+        final = self.tail(tokens)
+        patches = final[:, 1:]
+        logits: Tensor = self.head(torch.cat([final[:, :1].expand_as(patches), patches], dim=2))
         return logits
+
+
+class CoverageNet(nn.Module):
+    """Marks hidden mucosa in a capsule frame. Returns a logit for each threshold of the score, then the marks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.resnet = ResNet(
+            "basic", [2] * 4, [64, 128, 256, 512], 2, 3, conv1_t_stride=2, feed_forward=False, bias_downsample=False
+        )
+        del self.resnet.layer4
+        self.cells = nn.Conv2d(256, 1, 1)
+        self.head = nn.Linear(1, 4)
+        # It starts at the scale's own limits: 75%, 50%, 25% and 10% hidden.
+        self.head.weight.data.fill_(-3)
+        self.head.bias.data = 3 * torch.tensor([0.75, 0.5, 0.25, 0.1]).logit()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        net, features = self.resnet, ((pictures - 115) / 58).permute(0, 3, 1, 2)
+        for layer in (net.conv1, net.bn1, net.act, net.maxpool, net.layer1, net.layer2, net.layer3):
+            features = layer(features)
+        hidden = self.cells(features).float().sigmoid().flatten(1)
+        share = 0.002 + 0.996 * hidden.mean(dim=1, keepdim=True)
+        return torch.cat([(share / (1 - share)).log() * self.head.weight.T + self.head.bias, hidden], dim=1)
 
 
 def with_weights(network: nn.Module, weights: Weights) -> nn.Module:

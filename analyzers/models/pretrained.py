@@ -1,4 +1,4 @@
-"""Find the weights of the shared encoder, which are too large to ship."""
+"""Find pretrained weights, which are too large to ship."""
 
 import hashlib
 import os
@@ -10,6 +10,11 @@ ENCODER_NAME = "facebook/dinov2-small"
 ENCODER_FILE = "dinov2-small.safetensors"
 ENCODER_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 FOLDER_VARIABLE = "ENDONODE_ENCODER_DIR"
+_OFFLINE_ADVICE = (
+    f"; without internet, run `endonode models fetch --to FOLDER` elsewhere and set {FOLDER_VARIABLE} to it"
+)
+_RESNET_NAME = "timm/resnet18.a1_in1k"
+_RESNET_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 
 
 def sha256_of(path: Path) -> str:
@@ -20,25 +25,31 @@ def sha256_of(path: Path) -> str:
 def encoder_weights() -> Path:
     """The checked weights: from the offline folder if one is named, else from the hub, once."""
     folder = os.environ.get(FOLDER_VARIABLE)
-    path = Path(folder) / ENCODER_FILE if folder else _from_hub()
+    path = Path(folder) / ENCODER_FILE if folder else _from_hub(ENCODER_NAME, _OFFLINE_ADVICE)
     if not path.is_file():
         raise ModelError(f"{path} is missing: fill the folder with `endonode models fetch --to FOLDER`")
-    if sha256_of(path) != ENCODER_SHA256:
-        raise ModelError(f"{path} is not the expected {ENCODER_NAME}: delete it and fetch it again")
+    return _checked(path, ENCODER_NAME, ENCODER_SHA256)
+
+
+def resnet_weights() -> Path:
+    """Only training needs these."""
+    return _checked(_from_hub(_RESNET_NAME), _RESNET_NAME, _RESNET_SHA256)
+
+
+def _checked(path: Path, name: str, sha256: str) -> Path:
+    if sha256_of(path) != sha256:
+        raise ModelError(f"{path} is not the expected {name}: delete it and fetch it again")
     return path
 
 
-def _from_hub() -> Path:
+def _from_hub(name: str, advice: str = "") -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     # Looking in the cache first keeps a node that has the weights off the network.
-    cached = try_to_load_from_cache(ENCODER_NAME, "model.safetensors")
+    cached = try_to_load_from_cache(name, "model.safetensors")
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(ENCODER_NAME, "model.safetensors"))
+        return Path(hf_hub_download(name, "model.safetensors"))
     except Exception as error:  # The hub client lets its HTTP library's errors through.
-        raise ModelError(
-            f"cannot download {ENCODER_NAME} ({first_line(error)}); without internet, run "
-            f"`endonode models fetch --to FOLDER` elsewhere and set {FOLDER_VARIABLE} to the folder"
-        ) from error
+        raise ModelError(f"cannot download {name} ({first_line(error)}){advice}") from error

@@ -14,7 +14,13 @@ from analyzers.models.shapes import INPUT_SIDE
 
 
 def as_another_camera(
-    mucosa: Mucosa, lesion: Mask | None, random: Generator, *, softest: float, hide_lesion: bool = False
+    mucosa: Mucosa,
+    lesion: Mask | None,
+    random: Generator,
+    *,
+    softest: float,
+    hide_lesion: bool = False,
+    overlays: bool = True,
 ) -> tuple[Picture, Mask]:
     """Return a model input and where the lesion now lies in it. `softest` is the most blur, in pixels."""
     lesion = np.zeros_like(mucosa.visible) if lesion is None else lesion
@@ -27,7 +33,7 @@ def as_another_camera(
     layers = np.ascontiguousarray(layers[:, ::-1] if random.random() < 0.5 else layers)
     picture = resize(layers[..., :3], INPUT_SIDE, INPUT_SIDE)
     marks = resize(layers[..., 2:], INPUT_SIDE, INPUT_SIDE) > 127
-    visible, lesion = marks[..., 1] & _border_and_overlays(random), marks[..., 2]
+    visible, lesion = marks[..., 1] & (_border_and_overlays(random) if overlays else True), marks[..., 2]
     if hide_lesion:
         visible &= ~_cover(lesion, random)
     picture = _refocus(_recolour(picture, visible, random), random, softest)

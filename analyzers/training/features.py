@@ -10,10 +10,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from analyzers.errors import ManifestError, MediaError
-from analyzers.media.burned_in_text import SEARCH_SIDE
-from analyzers.media.frames import Mask, resize, to_working_size
+from analyzers.media.frames import Mask, to_working_size
 from analyzers.media.mucosa import Mucosa, extract_mucosa
-from analyzers.media.pictures import read_picture
+from analyzers.media.pictures import read_mask, read_picture
 from analyzers.progress import Progress
 from analyzers.training.manifest import Example
 
@@ -26,6 +25,9 @@ class Views:
     """One picture's features. They stay on disk, so that a large manifest needs little memory."""
 
     path: Path
+
+    def __len__(self) -> int:
+        return len(np.load(self.path, mmap_mode="r"))
 
     def __getitem__(self, view: int | slice) -> NDArray[np.float32]:
         return np.array(np.load(self.path, mmap_mode="r")[view], np.float32)
@@ -44,27 +46,37 @@ class Workspace:
         found = []
         for done, example in enumerate(examples):
             self.progress(f"Encoding pictures ({name})", done / len(examples))
-            content = example.file.read_bytes() + (example.mask.read_bytes() if example.mask else b"")
-            digest = hashlib.sha256(content).hexdigest()
+            digest = _digest(example)
             path = folder / f"{digest}.npy"
             if not path.exists():
                 random = np.random.default_rng([self.seed, int(digest[:8], 16)])
                 partial = path.with_suffix(".partial.npy")
-                np.save(partial, np.array(list(extract(*load_example(example), random)), np.float16))
+                try:
+                    np.save(partial, np.array(list(extract(*load_example(example), random)), np.float16))
+                except MediaError as error:
+                    raise ManifestError(f"{example.file}: {error}") from error
                 partial.replace(path)
             found.append(Views(path))
         return found
 
+    def keep_outline(self, example: Example, outline: Mask | None) -> None:
+        """What the lesion model drew out of fold, for histology's end-to-end figures."""
+        (path := self._outline_file(example)).parent.mkdir(exist_ok=True)
+        path.unlink(missing_ok=True)
+        if outline is not None:
+            np.save(path, outline)
+
+    def kept_outline(self, example: Example) -> Mask | None:
+        return np.load(path) if (path := self._outline_file(example)).exists() else None
+
+    def _outline_file(self, example: Example) -> Path:
+        return self.cache / "outlines" / f"{_digest(example)}.npy"
+
 
 def load_example(example: Example) -> tuple[Mucosa, Mask | None]:
-    try:
-        frame = to_working_size(read_picture(example.file))
-        outline = read_picture(example.mask) if example.mask else None
-    except MediaError as error:
-        raise ManifestError(f"{example.file}: {error}") from error
-    mucosa = extract_mucosa(frame)
-    if outline is None:
-        return mucosa, None
-    left, top, width, height = mucosa.box
-    lesion = resize((outline.max(axis=2) > 0).astype(np.uint8) * 255, frame.shape[1], frame.shape[0])
-    return mucosa, resize(lesion[top : top + height, left : left + width], SEARCH_SIDE, SEARCH_SIDE) > 127
+    mucosa = extract_mucosa(to_working_size(read_picture(example.file)))
+    return mucosa, mucosa.place(read_mask(example.mask)) if example.mask else None
+
+
+def _digest(example: Example) -> str:
+    return hashlib.sha256(example.file.read_bytes() + (example.mask.read_bytes() if example.mask else b"")).hexdigest()

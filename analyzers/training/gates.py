@@ -16,7 +16,7 @@ from analyzers.training.folds import Rows
 from analyzers.training.manifest import Example
 from analyzers.training.metrics import Array, auroc, calibration_error
 from analyzers.training.probe import fit_probe, summaries, synthesize
-from analyzers.training.recipe import Recipe, Trained
+from analyzers.training.recipe import Recipe, Trained, one_of
 
 _UNREADABLE_REJECTED = 0.95
 _WHITE_LIGHT_KEPT = 0.98
@@ -72,7 +72,11 @@ def train_view(examples: list[Example], workspace: Workspace) -> Trained:
 def train_examination(examples: list[Example], workspace: Workspace) -> Trained:
     rows, features = Rows(examples), summaries(examples, workspace)
     endoscopic = rows.label != "other"
-    probe = fit_probe(rows, features, [synthesize("other", synthetic.not_endoscopy, examples, workspace)])
+    extra = [synthesize("other", synthetic.not_endoscopy, examples, workspace)]
+    for kind in ("colonoscopy", "gastroscopy"):
+        if of_kind := [example for example in examples if example.label == kind]:
+            extra.append(synthesize(kind, synthetic.defocused, of_kind, workspace))
+    probe = fit_probe(rows, features, extra)
 
     def prototypes(among: Array) -> Array:
         tokens = normalize(features[among & endoscopic, :, :WIDTH].reshape(-1, WIDTH))
@@ -97,18 +101,18 @@ def train_examination(examples: list[Example], workspace: Workspace) -> Trained:
 READABILITY = Recipe(
     "Whether the mucosa in a frame can be judged. A logistic head on the frozen encoder. Its threshold rejects "
     f"{_UNREADABLE_REJECTED:.0%} of unreadable frames out of fold. Blurred, dark and burnt-out copies add to training.",
-    ["0", "1"],
+    one_of("0", "1"),
     train_readability,
 )
 VIEW = Recipe(
     "Whether a frame shows untouched mucosa in white light, rather than enhanced light, dye or an instrument. "
     "A logistic head on the frozen encoder. Simulated narrow-band copies add to training.",
-    ["white-light", "intervention", "enhanced-light"],
+    one_of("white-light", "intervention", "enhanced-light"),
     train_view,
 )
 EXAMINATION = Recipe(
     "The kind of examination that a frame comes from. A logistic head on the frozen encoder, and a test of how "
     "far the frame lies from all training pictures. Drawn pages, bars, blanks and scans train the class `other`.",
-    get_args(Examination),
+    one_of(*get_args(Examination)),
     train_examination,
 )

@@ -1,6 +1,5 @@
 """The CSV that lists what to train on."""
 
-import csv
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from sklearn.model_selection import GroupKFold
 
 from analyzers.errors import ManifestError
+from analyzers.tables import read_table
 
 FOLDS = 5
 _YES, _NO = {"1", "true", "yes"}, {"", "0", "false", "no"}
@@ -22,40 +22,28 @@ class Example:
     fold: int
     source: str = ""
     mask: Path | None = None
+    examination: str = ""
     stand_in: bool = False
     """The label is assumed rather than given. Such rows train, and are scored apart."""
 
 
-def read_manifest(path: Path, accepts: Callable[[str], bool], expected: str) -> list[Example]:
-    """Read every row or name the first bad one. `expected` tells the user which labels `accepts` takes."""
+@dataclass(frozen=True)
+class Labels:
+    accepts: Callable[[str], bool]
+    description: str
+
+
+def read_manifest(path: Path, labels: Labels) -> list[Example]:
+    """Read every row, or name the first bad one."""
     examples = []
-    for line, row in _rows(path):
+    for line, row in read_table(path, ("file", "label")):
         try:
             examples.append(_example(row, path.parent))
-            if not accepts(examples[-1].label):
-                raise ValueError(f"the label {row['label']!r} is not {expected}")
+            if not labels.accepts(examples[-1].label):
+                raise ValueError(f"the label {row['label']!r} is not {labels.description}")
         except ValueError as error:
             raise ManifestError(f"{path}, line {line}: {error}") from error
     return _with_folds(examples, path)
-
-
-def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise ManifestError(f"{path} cannot be read as UTF-8 text: {error}") from error
-    # The header is the first line that names both columns, whatever separates them or stands above.
-    for skipped, line in enumerate(lines):
-        for delimiter in ",;\t|":
-            names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])]
-            if {"file", "label"} <= set(names):
-                reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter)
-                return [
-                    (skipped + 1 + reader.line_num, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False)))
-                    for raw in reader
-                    if any(cells := [cell.strip() for cell in raw])
-                ]
-    raise ManifestError(f"{path} has no header with the columns `file` and `label`")
 
 
 def _example(row: dict[str, str], folder: Path) -> Example:
@@ -77,6 +65,7 @@ def _example(row: dict[str, str], folder: Path) -> Example:
         fold=int(fold or -1),
         source=row.get("source", ""),
         mask=existing("mask") if row.get("mask") else None,
+        examination=row.get("examination", "").lower(),
         stand_in=stand_in in _YES,
     )
 

@@ -11,7 +11,6 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from analyzers.errors import ManifestError
 from analyzers.media.frames import Mask, Picture
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding
@@ -20,7 +19,7 @@ from analyzers.models.heads import linear_logits
 from analyzers.models.runtime import Floats
 from analyzers.training.augment import as_another_camera
 from analyzers.training.features import Workspace
-from analyzers.training.folds import Rows
+from analyzers.training.folds import Rows, require_classes
 from analyzers.training.manifest import Example
 from analyzers.training.metrics import Array
 
@@ -59,32 +58,28 @@ def synthesize(label: str, synthesis: Synthesis, examples: Sequence[Example], wo
     return Synthetic(label, np.array([views[0] for views in found]), np.array([example.fold for example in chosen]))
 
 
-def fit_probe(rows: Rows, features: Array, synthetic: Sequence[Synthetic] = (), strength: float = 0.01) -> Probe:
+def fit_probe(rows: Rows, features: Array, synthetic: Sequence[Synthetic] = ()) -> Probe:
     classes = sorted({*map(str, rows.label), *(extra.label for extra in synthetic)})
     views = features.shape[1]
     inputs = np.concatenate([features.reshape(-1, features.shape[2]), *(extra.features for extra in synthetic)])
     labels = np.concatenate([rows.label.repeat(views), *([extra.label] * len(extra.fold) for extra in synthetic)])
     folds = np.concatenate([rows.fold.repeat(views), *(extra.fold for extra in synthetic)])
-    if len(classes) < 2:
-        raise ManifestError(f"every row has the label {classes[0]!r}, and training needs two")
-    for label in classes:
-        if len(set(folds[labels == label])) < 2:
-            raise ManifestError(f"the label {label!r} occurs in one fold only: add examples from another group")
+    require_classes(labels, folds)
 
     def logits_of(_: Array, held_out: Array) -> Array:
         others = folds != rows.fold[held_out][0]
-        return linear_logits(_regression(inputs[others], labels[others], strength), features[held_out, 0])
+        return linear_logits(regression(inputs[others], labels[others]), features[held_out, 0])
 
     logits, truth = rows.cross_fit(logits_of), np.searchsorted(classes, rows.label)
-    probabilities = rows.cross_fit(lambda fit, use: softmax(logits[use] * _sharpness(logits[fit], truth[fit]), axis=1))
-    scale = np.float32(_sharpness(logits, truth))
-    weights = {name: array * scale for name, array in _regression(inputs, labels, strength).items()}
+    probabilities = rows.cross_fit(lambda fit, use: softmax(logits[use] * sharpness(logits[fit], truth[fit]), axis=1))
+    scale = np.float32(sharpness(logits, truth))
+    weights = {name: array * scale for name, array in regression(inputs, labels).items()}
     return Probe(classes, weights, probabilities)
 
 
-def _regression(inputs: Array, labels: Array, strength: float) -> Weights:
+def regression(inputs: Array, labels: Array) -> Weights:
     scaler = StandardScaler().fit(inputs)
-    model = LogisticRegression(C=strength, class_weight="balanced", max_iter=500)
+    model = LogisticRegression(C=0.01, class_weight="balanced", max_iter=500)
     model.fit(scaler.transform(inputs), labels)
     weight = model.coef_ / scaler.scale_
     bias = model.intercept_ - weight @ scaler.mean_
@@ -93,7 +88,7 @@ def _regression(inputs: Array, labels: Array, strength: float) -> Weights:
     return {"weight": weight.astype(np.float32), "bias": bias.astype(np.float32)}
 
 
-def _sharpness(logits: Array, truth: Array) -> float:
+def sharpness(logits: Array, truth: Array) -> float:
     """Temperature scaling. The bound keeps a set without errors from making the model certain of everything."""
 
     def loss(scale: float) -> float:

@@ -33,6 +33,13 @@ def spoiled(mucosa: Mucosa, random: Generator) -> Picture:
     return masked_input(np.clip(picture, 0, 255).astype(np.uint8), mucosa.visible)
 
 
+def defocused(mucosa: Mucosa, random: Generator) -> Picture:
+    """Capsules give the softest pictures, so without these a blurred colon would pass for a capsule's."""
+    picture = as_another_camera(mucosa, None, random, softest=1.0)[0]
+    blurred = np.asarray(cv2.GaussianBlur(picture, (0, 0), 1.5 * 6 ** random.random()), np.uint8)
+    return masked_input(blurred, picture.max(axis=2) > 0) if random.random() < 0.5 else blurred
+
+
 def narrow_band(mucosa: Mucosa, random: Generator) -> Picture:
     """Narrow-band imaging shows green light as red, and blue light as both green and blue."""
     _, green, blue = np.moveaxis(as_another_camera(mucosa, None, random, softest=1.0)[0].astype(np.float32), 2, 0)

@@ -7,6 +7,7 @@ import typer
 
 from analyzers.errors import EndonodeError
 from dicom_node.cli import identity
+from dicom_node.cli.annotations import Segments, SmallBowel, stated_annotations
 from dicom_node.cli.terminal import complain, progress_bar, say
 from dicom_node.errors import OperationError
 
@@ -22,6 +23,11 @@ def analyze(
     paths: Paths,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each study.")],
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this node's models and rules.")] = None,
+    segments: Segments = None,
+    small_bowel: SmallBowel = "",
+    mask: Annotated[
+        Path | None, typer.Option(help="A still's lesion mask, or a folder of masks named as the stills.")
+    ] = None,
     patient_id: identity.PatientId = "",
     issuer: identity.Issuer = "",
     patient_name: identity.Name = "",
@@ -34,14 +40,19 @@ def analyze(
 
     settings = load_config(config) if config else Config(data_dir=out)
     patient = identity.stated_patient(patient_id, issuer, patient_name, birth_date)
-    inputs = gather_inputs(paths, patient, accession, study_date)
+    annotations = stated_annotations(settings, segments, small_bowel)
+    inputs = gather_inputs(paths, patient, accession, study_date, mask)
+    if (segments or small_bowel) and len(inputs.studies) > 1:
+        raise OperationError(
+            f"--segments and --small-bowel describe one study, and the files hold {len(inputs.studies)}"
+        )
     out.mkdir(parents=True, exist_ok=True)
     from dicom_node.local import LocalRun
 
     all_well = not inputs.unreadable
     with progress_bar() as progress:
         progress("Loading the models", 0)
-        run = LocalRun(settings, inputs, patient, out)
+        run = LocalRun(settings, inputs, patient, annotations, out)
         for study_uid, sources in inputs.studies.items():
             try:
                 folder, findings = run.analyze(study_uid, progress)
@@ -110,7 +121,9 @@ def send(
     raise typer.Exit(0 if all_well else 1)
 
 
-def gather_inputs(paths: list[Path], patient: "Patient", accession: str = "", study_date: str = "") -> "Inputs":
+def gather_inputs(
+    paths: list[Path], patient: "Patient", accession: str = "", study_date: str = "", mask: Path | None = None
+) -> "Inputs":
     from dicom_node.inputs import gather
     from dicom_node.logs import silence_libraries
     from dicom_node.wrap import PlainStudy
@@ -120,7 +133,7 @@ def gather_inputs(paths: list[Path], patient: "Patient", accession: str = "", st
         identity.stated_text("--accession", accession, 16),
         identity.stated_date("--study-date", study_date),
     )
-    inputs = gather(paths, PlainStudy(patient, accession, date))
+    inputs = gather(paths, PlainStudy(patient, accession, date), mask)
     for path, reason in inputs.unreadable.items():
         complain(f"{path}: {reason}")
     if not inputs.studies:

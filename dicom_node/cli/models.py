@@ -66,6 +66,7 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="TOML with the card's name, data and terms.")
     ] = None,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep encoded pictures for another run.")] = None,
+    recipe: Annotated[str, typer.Option(help="Histology also has `patches`, and cleansing `gray-s-b`.")] = "default",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train a model on labelled pictures, and measure it by cross-validation."""
@@ -73,7 +74,7 @@ def train(
     from analyzers.training.features import Workspace
 
     with TemporaryDirectory() as scratch, progress_bar() as progress:
-        trained = run.train(task, manifest, out, Workspace(cache or Path(scratch), progress, seed), card)
+        trained = run.train(task, manifest, out, Workspace(cache or Path(scratch), progress, seed), card, recipe)
     rows = [(name, figure, figure.count) for name, figure in trained.figures.items()]
     show_table(["Out of fold", "Value (95% interval)", "Count"], rows)
     say(f"Wrote {out}. To use it, set `{task}` to that folder under [models] in the config.")

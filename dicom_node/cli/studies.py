@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dicom_node.cli import identity
+from dicom_node.cli.annotations import Segments, SmallBowel, stated_annotations
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, say, show_table
 from dicom_node.errors import OperationError
 
@@ -74,11 +75,15 @@ def retry(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
     _act(_open(config)[1], study, "retry", operations.retry)
 
 
-def reanalyze(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
+def reanalyze(
+    study: StudyReference, config: ConfigFile = DEFAULT_CONFIG, segments: Segments = None, small_bowel: SmallBowel = ""
+) -> None:
     """Analyze a study with today's models, and send the result as a new version."""
     from dicom_node import operations
 
-    _act(_open(config)[1], study, "reanalyze", operations.reanalyze)
+    settings, store = _open(config)
+    annotations = stated_annotations(settings, segments, small_bowel)
+    _act(store, study, "reanalyze", lambda row: operations.reanalyze(row, annotations))
 
 
 def resend(

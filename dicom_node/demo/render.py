@@ -17,7 +17,7 @@ from reporting.identity import Patient
 Field = NDArray[np.float32]
 
 _SIDE, _PANEL = 480, 240
-_RATE, _SECONDS = 10, 30
+_RATE, _SECONDS = 4, 45
 _AROUND, _ALONG = 1024, 4096
 """The wall, unrolled, in pixels."""
 _SEGMENTS = ("Descending colon", "Sigmoid colon", "Rectum")

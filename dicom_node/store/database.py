@@ -30,6 +30,9 @@ class Store:
         self._readers = sessionmaker(self.engine.execution_options(reading=True))
         try:
             make_folder(root)
+            if self.folder.database.exists() and self.folder.database.stat().st_uid != os.geteuid():
+                # Even root would leave files that the node cannot read.
+                raise ConfigError(f"{root} belongs to another user: run this as the user that runs the node")
             self._migrate()
         except OSError as error:
             raise ConfigError(f"cannot use the data folder {root}: {error.strerror}") from error

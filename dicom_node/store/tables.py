@@ -62,6 +62,8 @@ class Study(Base):
     is_retracted: Mapped[bool] = mapped_column(default=False)
     patient: Mapped[dict[str, Any] | None]
     """Set by an operator who reconciled the study."""
+    annotations: Mapped[dict[str, Any] | None]
+    """Segment times and small-bowel bounds that a person gave."""
 
     instances: Mapped[list["Instance"]] = relationship(back_populates="study", order_by="Instance.id")
     results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.version")

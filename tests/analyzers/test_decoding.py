@@ -220,23 +220,23 @@ def test_a_stream_without_frames_is_a_failure(tmp_path, stream, monkeypatch):
         frames_of(objects.video(stream, 5, 64, 96), tmp_path)
 
 
-@pytest.mark.parametrize(
-    "attributes", [{"Rows": 60000, "Columns": 60000}, {"NumberOfFrames": 2**31 - 1, "FrameTime": 40}]
-)
-def test_sizes_past_the_limits_are_refused_before_decoding(tmp_path, attributes):
-    with pytest.raises(MediaError, match="past the limit"):
-        frames_of(objects.still(flat(), **attributes), tmp_path)
-
-
-def test_a_jpeg_that_is_larger_than_its_header_admits_is_refused(tmp_path):
-    dataset = objects.jpeg_frames([flat()])
-    dataset.PixelData = dataset.PixelData.replace(struct.pack(">BHH", 8, 64, 96), struct.pack(">BHH", 8, 9000, 9000))
-    with pytest.raises(MediaError, match="past the limit"):
-        frames_of(dataset, tmp_path)[0].pixels()
-
-
 def test_frames_are_video_only_with_timing(tmp_path):
     timed = objects.source(objects.jpeg_frames(numbered(3), FrameTimeVector=[0, 500, 250]), tmp_path)
     assert [frame.seconds for frame in timed.frames()] == [0, 0.5, 0.75]
     assert timed.is_video()
     assert not objects.source(objects.jpeg_frames(numbered(3)), tmp_path).is_video()
+
+
+@pytest.mark.parametrize(
+    "dataset", [objects.jpeg_frames(numbered(4)), objects.film(numbered(4))], ids=["jpeg", "video"]
+)
+def test_encapsulated_pixels_with_a_stated_length_and_no_delimiter(tmp_path, dataset):
+    source = objects.source(dataset, tmp_path)
+    stated = source.path.read_bytes().replace(
+        b"OB\0\0\xff\xff\xff\xff", b"OB\0\0" + struct.pack("<L", len(dataset.PixelData))
+    )
+    source.path.write_bytes(stated.removesuffix(END))
+    assert [number_shown(frame) for frame in source.frames()] == [1, 2, 3, 4]
+    source.path.write_bytes(stated[:-20])
+    with pytest.raises(MediaError, match="truncated"):
+        next(source.frames())

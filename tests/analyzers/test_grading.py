@@ -6,33 +6,9 @@ import pytest
 from pydicom import uid
 from sklearn.datasets import load_sample_images
 
-from analyzers.findings import Site
 from tests.support import objects
+from tests.support.findings import SIZE, held, stills, subscore
 from tests.support.requirements import real
-
-SIZE = (352, 288)
-
-
-def subscore(findings, site=Site.OVERALL):
-    return next(finding for finding in findings.findings if finding.name == "subscore" and finding.site == site)
-
-
-def stills(paths):
-    return [objects.still(objects.load(path)) for path in paths]
-
-
-def held(picture, seconds):
-    return [np.roll(picture, shift % 3, axis=1) for shift in range(5 * seconds)]
-
-
-@pytest.fixture(scope="module")
-def severe():
-    return objects.load(real("colitis", 4, mayo="3")[1], SIZE)
-
-
-@pytest.fixture(scope="module")
-def healthy():
-    return objects.load(real("findings", 1, finding="cecum")[0], SIZE)
 
 
 def test_stills_take_the_worst_and_cite_it(analyze, severe, healthy):
@@ -45,7 +21,7 @@ def test_stills_take_the_worst_and_cite_it(analyze, severe, healthy):
 
 
 def test_a_healthy_colon_is_grade_0(analyze):
-    assert subscore(analyze(*stills(real("findings", finding="cecum")))).value == 0
+    assert subscore(analyze(*stills(real("findings", finding="bbps-2-3")))).value == 0
 
 
 def test_a_short_severe_stretch_decides_and_the_mean_stands_beside_it(analyze, severe, healthy):

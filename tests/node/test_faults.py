@@ -3,7 +3,6 @@ import signal
 import threading
 from pathlib import Path
 
-import numpy as np
 import pytest
 from pydicom import uid
 from pynetdicom import build_context
@@ -27,18 +26,16 @@ def test_a_kill_between_sending_and_recording_repeats_the_same_bytes(node):
     assert node.ehr.messages == [node.ehr.messages[0]] * 2
 
 
-def long_video(**attributes):
-    return objects.film(
-        [np.roll(objects.drawn_colon(), shift, axis=0)[::2, ::2] for shift in range(60)], 1, **attributes
-    )
-
-
-def test_an_object_that_crashes_the_analysis_costs_its_study_only(node):
-    node.start().push(long_video())
-    for _ in range(3):
+def test_an_analysis_that_keeps_crashing_costs_its_study_only(node):
+    os.kill(worker := node.start().worker_pid, signal.SIGSTOP)
+    node.push(objects.still())
+    for is_last in (False, False, True):
         node.reaches("analyzing")
-        os.kill(worker := node.worker_pid, signal.SIGSEGV)
-        wait_for(lambda worker=worker: node.worker_pid != worker and node.standings()["1.2.3"].state != "analyzing")
+        os.kill(worker, signal.SIGKILL)
+        worker = wait_for(lambda dead=worker: node.worker_pid != dead and node.worker_pid)
+        if not is_last:
+            os.kill(worker, signal.SIGSTOP)
+            node.reaches("queued", saying="crashed")
     node.reaches("failed", saying="crashed")
     node.push(objects.still(StudyInstanceUID="1.2.4"))
     node.reaches("delivered", "1.2.4")
@@ -47,11 +44,12 @@ def test_an_object_that_crashes_the_analysis_costs_its_study_only(node):
 
 
 def test_a_hung_analysis_is_ended_and_tried_again(node):
-    node.configure(studies={"stall_seconds": 4}).start().push(long_video())
-    node.reaches("analyzing")
+    node.configure(studies={"stall_seconds": 3}).start().push(objects.still(StudyInstanceUID="1.2.4"))
+    node.reaches("delivered", "1.2.4")
     os.kill(node.worker_pid, signal.SIGSTOP)
+    node.push(objects.still())
     node.reaches("delivered")
-    assert "made no progress for 4 seconds" in node.log
+    assert "made no progress for 3 seconds" in node.log
 
 
 def test_sigterm_lets_a_transfer_finish_and_the_next_start_completes_the_study(node):
@@ -72,8 +70,8 @@ def test_sigterm_lets_a_transfer_finish_and_the_next_start_completes_the_study(n
 
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="a process's state is read from /proc")
 def test_the_analysis_process_dies_with_the_node(node):
-    node.start().push(long_video())
-    node.reaches("analyzing")
+    node.start().push(objects.still())
+    node.reaches("delivered")
     state = Path(f"/proc/{node.worker_pid}/stat")
     node.kill()
     assert wait_for(lambda: not state.exists() or ") Z" in state.read_text(), 20)

@@ -155,22 +155,6 @@ def peak_megabytes(pid):
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
-def write_large_video(path, size):
-    """A playable video with an MP4 `free` box of this size after it."""
-    stream = objects.encode([objects.drawn_colon()] * 5)
-    stream += struct.pack(">L4s", size + len(stream) % 2 + 8, b"free") + b"\0" * (len(stream) % 2)
-    dataset = objects.video(b"00", 5, 480, 480)
-    del dataset.PixelData
-    with path.open("wb") as file:
-        dataset.save_as(file, enforce_file_format=True)
-        file.write(struct.pack("<HH2sHL", 0x7FE0, 0x10, b"OB", 0, 2**32 - 1))
-        start = file.tell()
-        file.write(struct.pack("<HHLHHL", 0xFFFE, 0xE000, 0, 0xFFFE, 0xE000, len(stream) + size) + stream)
-        file.seek(size, os.SEEK_CUR)
-        file.write(struct.pack("<HHL", 0xFFFE, 0xE0DD, 0))
-    return path.stat().st_size - start
-
-
 def digest_of_last(path, count):
     with path.open("rb") as file:
         file.seek(-count, os.SEEK_END)
@@ -179,7 +163,7 @@ def digest_of_last(path, count):
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="peak memory is read from /proc")
 def test_a_gibibyte_arrives_intact_in_flat_memory(node, tmp_path):
-    pixel_bytes = write_large_video(tmp_path / "large.dcm", 2**30)
+    pixel_bytes = objects.write_large_video(tmp_path / "large.dcm", 1)
     node.start()
     before = peak_megabytes(node.process.pid)
     assert node.command("send", tmp_path / "large.dcm").returncode == 0

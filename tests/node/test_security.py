@@ -12,6 +12,7 @@ from pynetdicom.sop_class import Verification
 from analyzers.models.pretrained import ENCODER_FILE, encoder_weights
 from dicom_node.demo.peers import free_port
 from tests.support import objects
+from tests.support.findings import captioned
 from tests.support.node import ScriptedEhr, ScriptedPacs, parse
 from tests.support.requirements import program
 
@@ -109,7 +110,8 @@ def traced(trace):
 
 def addresses_in(trace):
     found = re.findall(r'sa_family=AF_INET6?, sin6?_port=htons\((\d+)\).*?"([^"]+)"', trace.read_text())
-    return {(address, int(port)) for port, address in found}
+    # To rank local addresses, getaddrinfo connects a datagram socket to the wildcard at port 0. It sends nothing.
+    return {(address, int(port)) for port, address in found} - {("0.0.0.0", 0), ("::", 0)}
 
 
 def test_the_node_connects_to_its_peers_and_nothing_else(node, tmp_path):
@@ -120,9 +122,10 @@ def test_the_node_connects_to_its_peers_and_nothing_else(node, tmp_path):
     node.configure(console={"port": free_port()})
     node.start(prefix=traced(tmp_path / "trace"), env=environment, start_new_session=True)
     try:
-        node.push(objects.film([objects.drawn_colon()] * 5))
+        node.push(objects.film([captioned(objects.drawn_colon(), "Rectum")] * 5))
         node.reaches("delivered")
     finally:
         os.killpg(node.process.pid, 9)
     assert addresses_in(tmp_path / "trace") == {("127.0.0.1", node.pacs.port), ("127.0.0.1", node.ehr.port)}
+    assert b"MAYO.RECTUM" in node.ehr.messages[0]
     assert not (tmp_path / "intel").exists()

@@ -19,7 +19,7 @@ from dicom_node.store.lookup import newest_studies
 COMMAND = [sys.executable, "-m", "dicom_node"]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"

@@ -1,6 +1,7 @@
 """DICOM objects as equipment makes them, written without the product's own wrapper."""
 
 import io
+import struct
 from fractions import Fraction
 from functools import cache
 
@@ -132,3 +133,20 @@ def save(dataset, folder):
 def source(dataset, folder):
     path = save(dataset, folder)
     return Source(path, read_header(path))
+
+
+def write_large_video(path, gibibytes):
+    """A sparse file: a playable video and then an MP4 `free` box, a gibibyte to a fragment. Returns its pixel bytes."""
+    stream = encode([drawn_colon()] * 5)
+    stream += struct.pack(">L4sQ", 1, b"free", gibibytes * 2**30 + 16 + len(stream) % 2) + b"\0" * (len(stream) % 2)
+    dataset = video(b"00", 5, 480, 480, uid.MPEG4HP41F)
+    del dataset.PixelData
+    with path.open("wb") as file:
+        dataset.save_as(file, enforce_file_format=True)
+        start = file.tell()
+        file.write(struct.pack("<HH2sHL", 0x7FE0, 0x10, b"OB", 0, 2**32 - 1) + encapsulate([stream], has_bot=False))
+        for _ in range(gibibytes):
+            file.write(struct.pack("<HHL", 0xFFFE, 0xE000, 2**30))
+            file.seek(2**30, io.SEEK_CUR)
+        file.write(struct.pack("<HHL", 0xFFFE, 0xE0DD, 0))
+    return path.stat().st_size - start

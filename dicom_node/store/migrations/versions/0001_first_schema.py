@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("has_pixels", sa.Boolean(), nullable=False),
         sa.Column("is_retracted", sa.Boolean(), nullable=False),
         sa.Column("patient", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("annotations", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_studies")),
         sa.UniqueConstraint("uid", name=op.f("uq_studies_uid")),
     )

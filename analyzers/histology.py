@@ -1,0 +1,172 @@
+"""Find polyps, count each once, and predict its histology."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+
+from analyzers.evidence import Shot
+from analyzers.findings import Examination, Finding, Site
+from analyzers.histology_models import Opinion, histology_classifier
+from analyzers.looks import Look
+from analyzers.media.frames import Mask, resize_mask
+from analyzers.models.folder import Model
+from analyzers.models.heads import compile_patch_scorer
+from analyzers.models.runtime import Floats
+from analyzers.models.shapes import GRID, WIDTH
+from analyzers.outlines import Outline, outlines_in, parts_of
+from analyzers.samples import Sample, Study
+
+INDETERMINATE = "indeterminate"
+_EXTRA_FRAMES = 3
+_MOST_IN_A_FRAME = 4
+_LEAST_PIXELS = 20
+"""Across, below which a lesion's surface cannot be judged."""
+_SAME_LESION, _SAME_LESION_LATER = 0.55, 0.9
+"""Cosine between two sightings: while it stays in view, and after it has been out of view."""
+_IN_VIEW_SECONDS, _REMEMBERED_SECONDS = 10, 60
+_LEAST_LIGHT_SHARE = 0.1
+_DOUBT_BY_VIEW = {"intervention": "dye or an instrument is in view"}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    shot: Shot
+    packed_mask: bytes
+    side: int
+    confidence: float
+    appearance: Floats
+    opinion: Opinion
+    is_given: bool
+
+    @property
+    def mask(self) -> Mask:
+        return np.unpackbits(np.frombuffer(self.packed_mask, np.uint8)).reshape(self.side, self.side) > 0
+
+
+@dataclass
+class Lesion:
+    sample: Sample
+    sightings: list[Sighting] = field(default_factory=list)
+
+
+class Histology:
+    name = "histology"
+    examinations: Sequence[Examination] = ("colonoscopy",)
+
+    def __init__(self, models: dict[str, Model]) -> None:
+        self._finder, self._model = models["lesions"], models["histology"]
+        self._score_cells = compile_patch_scorer(self._finder.weights, self._finder.identity.sha256)
+        self._classify = histology_classifier(self._model)
+
+    def measure(self, best: Look, candidates: Sequence[Look]) -> list[Sighting] | None:
+        if not (found := self._outlines(best)):
+            return None
+        others = [look for look in candidates if look is not best]
+        spread = others[:: max(1, len(others) // _EXTRA_FRAMES)][:_EXTRA_FRAMES]
+        seen = [(best, found), *((look, self._outlines(look)) for look in spread if look.is_readable)]
+        # A fold or a bubble that looks like a polyp in one frame rarely does so a second later.
+        if len(seen) > 1 and not any(outlines for _, outlines in seen[1:]):
+            return None
+        seen.sort(key=lambda pair: pair[0].frame.number)
+        return [self._sighting(look, outline) for look, outlines in seen for outline in outlines]
+
+    def conclude(self, measured: Sequence[tuple[Sample, list[Sighting]]], study: Study) -> list[Finding]:
+        if study.examination == "colonoscopy":
+            study.notes.append("Polyps were sought in sampled frames and stills only. This report excludes none.")
+        return [self._finding(number, lesion, study) for number, lesion in enumerate(track(measured), start=1)]
+
+    def _outlines(self, look: Look) -> list[Outline]:
+        if look.given_mask is not None:
+            return [Outline(part, 1.0) for part in parts_of(look.mucosa.place(look.given_mask))]
+        logits = self._score_cells(look.encoding.shared)
+        return outlines_in(logits, self._finder.card.settings["threshold"])[:_MOST_IN_A_FRAME]
+
+    def _sighting(self, look: Look, outline: Outline) -> Sighting:
+        mask = outline.mask
+        coverage = mask.reshape(GRID, -1, GRID, len(mask) // GRID).mean(axis=(1, 3)).ravel()
+        appearance = (coverage @ look.encoding.patches[:, :WIDTH]).astype(np.float32)
+        unit = appearance / np.linalg.norm(appearance)
+        packed, is_given = np.packbits(mask).tobytes(), look.given_mask is not None
+        return Sighting(look.shot, packed, len(mask), outline.confidence, unit, self._opinion(look, mask), is_given)
+
+    def _opinion(self, look: Look, mask: Mask) -> Opinion:
+        if self._model.card.settings.get(f"share of {look.view}", 0) < _LEAST_LIGHT_SHARE:
+            return Opinion(
+                doubt=_DOUBT_BY_VIEW.get(look.view, f"the model was not trained on {look.view.replace('-', ' ')}")
+            )
+        if resize_mask(mask, *look.mucosa.box[2:]).sum() < 0.75 * _LEAST_PIXELS**2:
+            return Opinion(doubt="it is too small in the picture")
+        return self._classify(look.mucosa, mask)
+
+    def _finding(self, number: int, lesion: Lesion, study: Study) -> Finding:
+        value, probabilities, notes = decide(
+            [seen.opinion for seen in lesion.sightings], self._model.card.settings["threshold"]
+        )
+        clearest = sorted(
+            lesion.sightings, key=lambda seen: (seen.opinion.choice == value, seen.confidence), reverse=True
+        )
+        if lesion.sightings[0].is_given:
+            notes.append("The outline was given, not found.")
+        if len(lesion.sightings) > 1:
+            notes.append(f"One lesion, followed through {len(lesion.sightings)} frames.")
+        if value == "non-neoplastic":
+            notes.append("This does not exclude a serrated lesion.")
+        origin = lesion.sample.site_origin
+        return Finding(
+            analyzer="histology",
+            name="lesion",
+            number=number,
+            site=None if lesion.sample.site == Site.UNKNOWN else lesion.sample.site,
+            site_origin=[origin] if origin else [],
+            value=value,
+            probabilities=probabilities,
+            notes=notes,
+            evidence=[study.gallery.cite(seen.shot, lesion=seen.mask) for seen in clearest[:3]],
+            model="histology",
+        )
+
+
+def track(measured: Sequence[tuple[Sample, list[Sighting]]]) -> list[Lesion]:
+    """Join each sighting in a video to the recent lesion that it most resembles. Stills are never joined."""
+    lesions: list[Lesion] = []
+    for sample, sightings in measured:
+        for sighting in sightings:
+            fits = [(_resemblance(lesion, sighting), index) for index, lesion in enumerate(lesions)]
+            resemblance, index = max(fits, default=(0, 0))
+            if not resemblance:
+                lesions.append(Lesion(sample))
+            lesions[index if resemblance else -1].sightings.append(sighting)
+    # In a video where the same frames confirmed a larger lesion, a second one seen once is no lesion.
+    crowded = {
+        id(seen) for _, sightings in measured if len({s.shot.frame for s in sightings}) > 1 for seen in sightings
+    }
+    return [lesion for lesion in lesions if len(lesion.sightings) > 1 or id(lesion.sightings[0]) not in crowded]
+
+
+def _resemblance(lesion: Lesion, new: Sighting) -> float:
+    last = lesion.sightings[-1].shot
+    if last.sop_instance_uid != new.shot.sop_instance_uid or last.seconds is None or new.shot.seconds is None:
+        return 0
+    if last.frame == new.shot.frame or (gap := new.shot.seconds - last.seconds) > _REMEMBERED_SECONDS:
+        return 0
+    cosine = max(float(seen.appearance @ new.appearance) for seen in lesion.sightings[-8:])
+    return cosine if cosine >= (_SAME_LESION if gap <= _IN_VIEW_SECONDS else _SAME_LESION_LATER) else 0
+
+
+def decide(opinions: Sequence[Opinion], threshold: float) -> tuple[str, dict[str, float], list[str]]:
+    """The class that most frames chose, provided that it is probable enough over all of them."""
+    usable = [opinion.probabilities for opinion in opinions if opinion.probabilities]
+    if not usable:
+        return (
+            INDETERMINATE,
+            {},
+            [f"No prediction, as {Counter(opinion.doubt for opinion in opinions).most_common(1)[0][0]}."],
+        )
+    probabilities = {name: round(fmean(shares[name] for shares in usable), 4) for name in usable[0]}
+    choice = Counter(opinion.choice for opinion in opinions if opinion.choice).most_common(1)[0][0]
+    if probabilities[choice] < threshold:
+        return INDETERMINATE, probabilities, [f"No class reached a probability of {threshold:.0%}."]
+    return choice, probabilities, []

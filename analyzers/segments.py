@@ -1,0 +1,36 @@
+"""Which segment of the colon a frame shows. It is read or stated, and never guessed."""
+
+from collections.abc import Sequence
+
+from pydicom import Dataset
+
+from analyzers.findings import Origin, Site
+from analyzers.looks import Look
+from analyzers.media.burned_in_text import TextReader
+from analyzers.media.header import items_in, text_in
+from analyzers.vocabulary import Vocabulary
+
+
+class SegmentFinder:
+    """For one object. A person outranks the screen, which outranks the header."""
+
+    def __init__(self, header: Dataset, vocabulary: Vocabulary, stated: Sequence[tuple[float, Site]]) -> None:
+        self._stated = stated
+        self._of_header = vocabulary.site_in(_header_lines(header))
+        # Other lines may be the patient's name, so only what they mean to the vocabulary leaves the reader.
+        self._reader = TextReader(lambda line: vocabulary.site_in([line]))
+
+    def site_of(self, look: Look) -> tuple[Site, Origin | None]:
+        if self._stated and look.frame.seconds is not None:
+            begun = [site for start, site in self._stated if start <= look.frame.seconds]
+            return (begun[-1], "person") if begun else (Site.UNKNOWN, None)
+        on_screen = {site for site in self._reader.read(look.picture) if site}
+        if len(on_screen) == 1:
+            return on_screen.pop(), "burned-in text"
+        return (self._of_header, "header") if self._of_header else (Site.UNKNOWN, None)
+
+
+def _header_lines(header: Dataset) -> list[str]:
+    coded = (*items_in(header, "PrimaryAnatomicStructureSequence"), *items_in(header, "AnatomicRegionSequence"))
+    texts = [text_in(header, keyword) for keyword in ("BodyPartExamined", "SeriesDescription", "ImageComments")]
+    return texts + [text_in(item, "CodeMeaning") for item in coded]
