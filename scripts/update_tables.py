@@ -1,0 +1,116 @@
+"""Rewrite the tables in the docs that come from the code or the model cards. With --check, only compare."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from pydicom.uid import UID
+
+from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
+from analyzers.models.folder import ModelChoice
+from dicom_node.delivery.pacs import UNCOMPRESSED
+from dicom_node.receiver import RETURNED_CLASSES, VERIFICATION
+from reporting import codes
+
+ROOT = Path(__file__).parent.parent
+
+# Task, the card's figure, and then the aim, the frozen encoder's baseline and the paper's figure.
+FIGURES = [
+    ("readability", "AUROC", "0.99", "0.988", "0.98"),
+    ("view", "AUROC, white light against the rest", "", "", ""),
+    ("examination", "Pictures recognized: colonoscopy", "", "", ""),
+    ("examination", "Pictures recognized: gastroscopy", "", "", ""),
+    ("examination", "Pictures recognized: capsule", "", "", ""),
+    ("mayo", "AUROC >= 2", "0.92", "0.860", "0.85"),
+    ("mayo", "AUROC >= 3", "0.95", "0.910", "0.91"),
+    ("mayo", "Quadratic kappa", "0.75", "0.597", ""),
+    ("mayo", "Accuracy", "", "0.712", ""),
+    ("mayo", "AUROC >= 2, without the first two folds", "", "", ""),
+    ("mayo", "AUROC >= 3, without the first two folds", "", "", ""),
+    ("mayo", "Quadratic kappa, without the first two folds", "", "", ""),
+    ("mayo", "Stand-ins graded as assumed: Kvasir healthy colon", "", "", ""),
+    ("lesions", "Dice", "0.82", "", ""),
+    ("lesions", "Polyps found, trained without this source: BKAI-IGH", "0.85", "", ""),
+    ("lesions", "Pictures without a polyp flagged: Kvasir healthy colon", "at most 0.10", "", ""),
+    ("histology", "AUROC, neoplastic", "0.94", "0.914", ""),
+    ("histology", "AUROC, neoplastic, small lesions", "", "0.885", ""),
+    ("histology", "AUROC, neoplastic, end to end", "0.90", "", ""),
+    ("histology", "Indeterminate, end to end", "", "", ""),
+    ("histology", "Accuracy of the rest, end to end", "", "", "0.986"),
+    ("diagnosis", "K51 in colonoscopy, AUROC", "", "", "0.775"),
+    ("diagnosis", "K63.5 in colonoscopy, AUROC", "", "", ""),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC", "", "", "0.621"),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: HyperKvasir", "", "", ""),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: EDD2020", "", "", ""),
+    ("cleansing", "Kappa", "0.75", "0.70", "0.672"),
+    ("cleansing", "Quadratic kappa", "0.92", "0.88", ""),
+    ("cleansing", "Kappa, without the first two folds", "", "", ""),
+    ("cleansing", "Quadratic kappa, without the first two folds", "", "", ""),
+]
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [titles, ["---"] * len(titles), *rows])
+
+
+def uids(listed: Iterable[UID]) -> str:
+    return table(["Name", "UID"], ((uid.name, uid) for uid in listed))
+
+
+def figures() -> str:
+    cards = {task: model.card for task, model in ModelChoice().load().items()}
+    rows = (
+        (task, name, cards[task].figures[name], cards[task].figures[name].count, *compared)
+        for task, name, *compared in FIGURES
+    )
+    return table(["Model", "Figure", "Out of fold (95% interval)", "Pictures", "Aim", "Baseline", "Paper"], rows)
+
+
+def observations() -> str:
+    rows = (
+        (
+            f"{analyzer}, {name}",
+            concept.code.value,
+            " and ".join(["CE"] * bool(concept.coded) + ["NM"] * bool(concept.unit)),
+            concept.unit.value if concept.unit else "",
+        )
+        for (analyzer, name), concept in codes.CONCEPTS.items()
+    )
+    return table(["Finding in findings.json", "OBX-3", "OBX-2", "UCUM unit"], rows)
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "received classes": lambda: uids([VERIFICATION, *IMAGE_CLASSES, *RETURNED_CLASSES]),
+    "received syntaxes": lambda: uids(TRANSFER_SYNTAXES),
+    "sent syntaxes": lambda: uids(UNCOMPRESSED),
+    "private codes": lambda: table(["Code", "Meaning"], ((c.value, c.meaning) for c in codes.PRIVATE_CODES.values())),
+    "sites": lambda: table(
+        ["Site", "SNOMED CT", "Suffix in OBX-3"],
+        (
+            (site, codes.SITES[site].value if site in codes.SITES else "", suffix)
+            for site, suffix in codes.SITE_SUFFIXES.items()
+        ),
+    ),
+    "observations": observations,
+    "figures": figures,
+}
+
+
+def main(check: bool) -> int:
+    stale = []
+    for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("conformance/*.md")]:
+        text = path.read_text()
+        fresh = re.sub(
+            r"(<!-- table: (.+?) -->\n).*?(?=<!-- end -->)", lambda m: m[1] + TABLES[m[2]](), text, flags=re.S
+        )
+        if fresh != text:
+            stale.append(path.name)
+            if not check:
+                path.write_text(fresh)
+    print(f"{'Out of date (run `make tables`)' if check else 'Rewritten'}: {', '.join(stale) or 'none'}")
+    return int(check and bool(stale))
+
+
+if __name__ == "__main__":
+    sys.exit(main("--check" in sys.argv))
