@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pydicom import Dataset
 
 from analyzers.findings import ENDOSCOPIES, Examination
+from analyzers.looks import looks_like_capsule
 from analyzers.media.header import descriptions, text_in
 from analyzers.media.storage import IMAGE_CLASSES
 from analyzers.samples import Sample
@@ -61,7 +62,10 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
         for sample in endoscopic:
             sample.examination = declared
         return
-    voters = [sample for sample in endoscopic if sample.readable or _looks_like_capsule(sample)] or endoscopic
+    # Readability is judged as for a colonoscope, so a capsule's frames vote without it.
+    voters = [
+        sample for sample in endoscopic if sample.readable or looks_like_capsule(sample.examination_probabilities)
+    ] or endoscopic
     named = _named_in(headers)
     prior = {
         kind: sum(voter.examination_probabilities.get(kind, 0) for voter in voters)
@@ -86,11 +90,6 @@ def is_plainly_capsule(samples: Sequence[Sample], declared: Examination | None) 
     kinds = {None: ("capsule",), "capsule": ENDOSCOPIES}.get(declared, ())
     shares = (sum(sample.examination_probabilities.get(kind, 0) for kind in kinds) for sample in samples[-enough:])
     return sum(share > 0.5 for share in shares) >= 0.9 * enough
-
-
-def _looks_like_capsule(sample: Sample) -> bool:
-    """Readability is judged as for a colonoscope, so a capsule's frames vote without it."""
-    return sample.examination_probabilities.get("capsule", 0) > 0.9
 
 
 def _named_in(headers: Iterable[Dataset]) -> Examination | None:

@@ -49,7 +49,7 @@ class Look:
 
     @property
     def is_capsule(self) -> bool:
-        return self.examination.get("capsule", 0) > 0.9
+        return looks_like_capsule(self.examination)
 
     @cached_property
     def readability(self) -> float:
@@ -62,6 +62,10 @@ class Look:
     @cached_property
     def view(self) -> str:
         return view_of(self.models["view"], self.encoding.summary)
+
+
+def looks_like_capsule(examination_probabilities: dict[str, float]) -> bool:
+    return examination_probabilities.get("capsule", 0) > 0.9
 
 
 def view_of(model: Model, summary: Floats) -> str:

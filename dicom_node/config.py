@@ -87,11 +87,8 @@ class Dicom(Section):
             raise ValueError(f"listening on {self.host} needs at least one [[dicom.callers]] entry")
         return self
 
-    def issuer_for(self, calling_ae: str, address: str) -> str:
-        matching = (
-            caller for caller in self.callers if caller.ae_title == calling_ae and caller.may_call_from(address)
-        )
-        return next((caller.issuer for caller in matching), "")
+    def caller(self, calling_ae: str, address: str) -> Caller | None:
+        return next((one for one in self.callers if one.ae_title == calling_ae and one.may_call_from(address)), None)
 
 
 class Studies(Section):

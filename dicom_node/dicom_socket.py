@@ -1,9 +1,11 @@
-"""What pynetdicom's sockets lack, in either direction."""
+"""What associations share, in either direction."""
 
 import socket
 
+from pydicom.uid import UID
 from pynetdicom.events import Event
 
+VERIFICATION = UID("1.2.840.10008.1.1")
 MAX_PDU = 1024 * 1024
 _LONGEST_READ = 16 * MAX_PDU
 

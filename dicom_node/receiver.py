@@ -11,11 +11,10 @@ from pynetdicom.pdu_primitives import A_ASSOCIATE
 from sqlalchemy.exc import SQLAlchemyError
 
 from analyzers.errors import MediaError
-from analyzers.media.header import frame_count, number_in, read_header, text_in
-from analyzers.media.limits import check_dimensions
+from analyzers.media.header import check_header_dimensions, read_header, text_in
 from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
 from dicom_node.config import Config
-from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, harden_socket
 from dicom_node.errors import ConfigError
 from dicom_node.logs import log, where_it_failed
 from dicom_node.spool import DISK_FULL, Spool, SpoolFile
@@ -24,7 +23,6 @@ from dicom_node.store.intake import Arrival, record_object, record_refusal
 from dicom_node.tls import server_context
 from reporting.context import is_own_output
 
-VERIFICATION = uid.UID("1.2.840.10008.1.1")
 RETURNED_CLASSES = (uid.ComprehensiveSRStorage,)
 """Accepted so that a PACS which forwards whole studies does not fail on this node's own reports."""
 
@@ -83,7 +81,7 @@ class Receiver:
         callers, address = self._config.dicom.callers, event.assoc.requestor.address
         if called not in self._config.called_titles():
             reason, words = _CALLED_UNKNOWN, f"it called {called!r}, which is not this node's AE title"
-        elif callers and not any(caller.ae_title == calling and caller.may_call_from(address) for caller in callers):
+        elif callers and not self._config.dicom.caller(calling, address):
             reason, words = _CALLING_UNKNOWN, "it is not among the allowed callers"
         else:
             return
@@ -118,9 +116,8 @@ class Receiver:
         if text_in(header, "SOPClassUID") not in IMAGE_CLASSES:
             return WRONG_CLASS, "only pictures and video are analyzed"
         calling, called = _titles(event)
-        arrival = Arrival(
-            header, calling, called, self._config.dicom.issuer_for(calling, event.assoc.requestor.address)
-        )
+        caller = self._config.dicom.caller(calling, event.assoc.requestor.address)
+        arrival = Arrival(header, calling, called, caller.issuer if caller else "")
         if refusal := file.refusal or _past_limits(header):
             with suppress(SQLAlchemyError):  # On a disk with no room at all, even this note fails.
                 record_refusal(self._store, arrival, refusal)
@@ -136,7 +133,7 @@ def _titles(event: Event) -> tuple[str, str]:
 
 def _past_limits(header: Dataset) -> str | None:
     try:
-        check_dimensions(int(number_in(header, "Columns")), int(number_in(header, "Rows")), frame_count(header))
+        check_header_dimensions(header)
     except MediaError as error:
         return str(error)
     return None

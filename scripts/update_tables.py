@@ -10,7 +10,8 @@ from pydicom.uid import UID
 from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
 from analyzers.models.folder import ModelChoice
 from dicom_node.delivery.pacs import UNCOMPRESSED
-from dicom_node.receiver import RETURNED_CLASSES, VERIFICATION
+from dicom_node.dicom_socket import VERIFICATION
+from dicom_node.receiver import RETURNED_CLASSES
 from reporting import codes
 
 ROOT = Path(__file__).parent.parent

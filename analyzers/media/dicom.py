@@ -21,7 +21,7 @@ from pydicom.pixels.utils import as_pixel_options, get_expected_length, pixel_ar
 from analyzers.errors import MediaError, first_line
 from analyzers.media.fragments import JoinedFragments, locate_fragments
 from analyzers.media.frames import Frame, Picture, to_working_size
-from analyzers.media.header import frame_count, number_in, text_in
+from analyzers.media.header import check_header_dimensions, frame_count, number_in, text_in
 from analyzers.media.limits import check_dimensions
 from analyzers.media.pictures import read_picture
 from analyzers.media.video import video_frames
@@ -42,7 +42,7 @@ def dicom_frames(path: Path) -> Iterator[Frame]:
             raise MediaError("it has no Pixel Data, or is truncated before it")
         length = int.from_bytes(file.read(4 if syntax.is_implicit_VR else 8)[-4:], "little")
         count = frame_count(header)
-        check_dimensions(int(number_in(header, "Columns")), int(number_in(header, "Rows")), count)
+        check_header_dimensions(header)
         if syntax in uid.MPEGTransferSyntaxes:
             yield from video_frames(JoinedFragments(file, locate_fragments(file, length)), count)
             return

@@ -9,6 +9,7 @@ from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 
 from analyzers.errors import MediaError, first_line
+from analyzers.media.limits import check_dimensions
 
 # pydicom quotes each invalid value in a warning, and that may be a name or a birth date.
 config.settings.reading_validation_mode = config.IGNORE
@@ -50,6 +51,10 @@ def number_in(header: Dataset, keyword: str) -> float:
     except ValueError:
         return 0
     return number if 0 < number < math.inf else 0
+
+
+def check_header_dimensions(header: Dataset) -> None:
+    check_dimensions(int(number_in(header, "Columns")), int(number_in(header, "Rows")), frame_count(header))
 
 
 def frame_count(header: Dataset) -> int:

@@ -13,11 +13,10 @@ from pynetdicom.presentation import PresentationContext
 
 from dicom_node.config import Pacs
 from dicom_node.delivery.outcome import Kind, Outcome
-from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, harden_socket
 from dicom_node.tls import client_context
 
 UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-_VERIFICATION = "1.2.840.10008.1.1"
 _DUPLICATE, _PROCESSING_FAILURE = 0x0111, 0x0110
 _PDUS_IN_MEMORY = 16
 
@@ -29,14 +28,14 @@ def store_report(peer: Pacs, calling_ae: str, path: Path) -> Outcome:
 
 
 def echo(peer: Pacs, calling_ae: str) -> Outcome:
-    contexts = [build_context(_VERIFICATION), build_context(uid.ComprehensiveSRStorage, list(UNCOMPRESSED))]
+    contexts = [build_context(VERIFICATION), build_context(uid.ComprehensiveSRStorage, list(UNCOMPRESSED))]
     with associate(peer, calling_ae, contexts) as association:
         if isinstance(association, Outcome):
             return association
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
         if uid.ComprehensiveSRStorage not in accepted:
             return Outcome(Kind.REJECTED, "it does not accept Comprehensive SR")
-        return _outcome(association.send_c_echo()) if _VERIFICATION in accepted else Outcome(Kind.DELIVERED, "accepted")
+        return _outcome(association.send_c_echo()) if VERIFICATION in accepted else Outcome(Kind.DELIVERED, "accepted")
 
 
 @contextmanager

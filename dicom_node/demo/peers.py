@@ -14,6 +14,7 @@ from pynetdicom import AE, evt
 from pynetdicom.events import Event
 
 from dicom_node.delivery.mllp import FramingError, framed, unframed
+from dicom_node.dicom_socket import VERIFICATION
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,7 +28,7 @@ class LoopbackPacs:
     def __init__(self, port: int = 0, tls: ssl.SSLContext | None = None) -> None:
         self.reports: list[Dataset] = []
         self._entity = AE("PACS")
-        for sop_class in (ComprehensiveSRStorage, "1.2.840.10008.1.1"):
+        for sop_class in (ComprehensiveSRStorage, VERIFICATION):
             self._entity.add_supported_context(sop_class)
         handlers = [(evt.EVT_C_STORE, self._on_store)]
         server = self._entity.start_server((LOOPBACK, port), block=False, ssl_context=tls, evt_handlers=list(handlers))
