@@ -80,9 +80,10 @@ def _overall(frames: Frames, segments: dict[Site, Severity], samples: Sequence[S
     if not frames:
         return _not_assessable(Site.OVERALL, _why_ungraded(samples))
     whole = _severity(frames, range(len(frames)))
-    severity = worst([whole, *(severity for severity in segments.values() if not severity.is_scattered)])
+    assessed = {site: own for site, own in segments.items() if not own.is_scattered}
+    severity = worst([whole, *assessed.values()])
     finding = _subscore(Site.OVERALL, frames, severity, study)
-    sites = [site for site, own in segments.items() if site != Site.UNKNOWN and own.grade == finding.value != 0]
+    sites = [site for site, own in assessed.items() if site != Site.UNKNOWN and own.grade == finding.value != 0]
     expected = {id(sample): round(sum(graded.at_least), 2) for sample, graded in frames}
     notes = [f"Worst in: {', '.join(sites)}."] * bool(sites) + finding.notes
     if left_out := len(study.samples) - len(frames):
