@@ -1,0 +1,1 @@
+"""The product beside its baselines, in one run: python -m benchmarks [NAME...]."""
