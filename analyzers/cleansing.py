@@ -1,19 +1,19 @@
-"""How clean the bowel is in a capsule recording. Every frame is scored."""
+"""How clean the bowel is in a capsule recording."""
 
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from analyzers.annotations import Bounds
-from analyzers.cleansing_model import LENS, FrameScorer, lens_view, score_of
+from analyzers.cleansing_model import LENS, FrameScorer, lens_view, score_of, through_lens
 from analyzers.cleansing_rules import CUT_OFF, Verdicts
 from analyzers.errors import MediaError
-from analyzers.evidence import Shot
+from analyzers.evidence import Shot, as_jpeg
 from analyzers.findings import Evidence, Examination, Finding, Site, TimelinePoint, Value
 from analyzers.looks import Look
 from analyzers.mayo_rules import Severity
@@ -21,19 +21,26 @@ from analyzers.media.frames import Frame, Picture
 from analyzers.media.header import frame_count
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.models.folder import Model
+from analyzers.parallel import in_parallel
 from analyzers.samples import Recording, Sample, Study
 
 _LEAST_VIDEO_FRAMES, _LEAST_STILLS = 30, 50
 _USUAL_FRAMES = 1000
+_MOST_SCORED = 12_000
+"""Evenly spaced frames. Their mean has a standard error of about 0.01."""
 _TIMELINE_POINTS = 200
 _CITED = 3
 _THIRDS = (Site.FIRST_THIRD, Site.MIDDLE_THIRD, Site.LAST_THIRD)
+
+_Located = tuple[str, Frame, Sequence[float]]
+"""An object's UID, a frame of it, and the field of view."""
 
 
 @dataclass(frozen=True)
 class _Kept:
     uid: str
     frame: Frame
+    box: Sequence[float]
     view: Picture
     at_least: tuple[float, ...]
 
@@ -41,10 +48,12 @@ class _Kept:
 @dataclass
 class _Scan:
     scores: list[int] = field(default_factory=list)
-    places: list[tuple[str, int, float | None]] = field(default_factory=list)
+    marks: dict[int, tuple[str, int, float | None]] = field(default_factory=dict)
+    """The frames at which the timeline's stretches begin, by their place among the scores."""
     dirtiest: list[tuple[float, int, _Kept]] = field(default_factory=list)
     """A heap. It holds every frame of a few stills."""
     blank: int = 0
+    stride: int = 1
 
 
 class Cleansing:
@@ -54,6 +63,9 @@ class Cleansing:
     def __init__(self, models: dict[str, Model]) -> None:
         model = models["cleansing"]
         self._scorer = FrameScorer(model.weights, model.card.recipe, model.identity.sha256)
+
+    def warm_up(self, look: Look) -> None:
+        self._scorer.at_least(lens_view(look.picture, (0, 0, 1, 1)))
 
     def measure(self, best: Look, candidates: Sequence[Look]) -> None:
         return None
@@ -75,31 +87,40 @@ class Cleansing:
         return self._verdicts(scan, site, study)
 
     def _scan(self, recordings: Sequence[Recording], bounds: Bounds | None, study: Study) -> _Scan:
-        scan = _Scan()
-        in_all = sum(frame_count(source.header) for part in recordings for source in part.sources)
-        for position, (uid, frame, box) in enumerate(_frames(recordings, study), start=1):
+        count = sum(frame_count(source.header) for part in recordings for source in part.sources)
+        if bounds:
+            count = sum(1 for _ in _within(bounds, _frames(recordings, study)))
+        # An odd stride takes turns between the cameras of a capsule that has two.
+        scan = _Scan(stride=1 if study.exhaustive else -(-count // _MOST_SCORED) | 1)
+        stretch = max(1, -(-count // (scan.stride * _TIMELINE_POINTS)))
+        chosen = islice(_within(bounds, _frames(recordings, study)), 0, None, scan.stride)
+        for position, (uid, kept) in enumerate(in_parallel(self._score, chosen), start=1):
             if position % 100 == 0:
-                study.progress("Scoring cleansing", min(1, position / in_all))
-            place = frame.seconds if bounds and bounds.unit == "seconds" else position
-            if box is None or (bounds and (place is None or not bounds.start <= place <= bounds.end)):
-                continue
-            try:
-                view = lens_view(frame.pixels(), box)
-            except MediaError as error:
-                study.report_problem(uid, error)
-                continue
-            if _shows_nothing(view):
+                study.progress("Scoring cleansing", min(1, position * scan.stride / count))
+            if isinstance(kept, MediaError):
+                study.report_problem(uid, kept)
+            elif kept is None:
                 scan.blank += 1
-                continue
-            at_least = self._scorer.at_least(view)
-            scan.scores.append(score_of(at_least))
-            scan.places.append((uid, frame.number, frame.seconds))
-            heapq.heappush(
-                scan.dirtiest, (-float(at_least.sum()), -position, _Kept(uid, frame, view, tuple(at_least.tolist())))
-            )
-            if len(scan.dirtiest) > _LEAST_STILLS:
-                heapq.heappop(scan.dirtiest)
+            else:
+                if len(scan.scores) % stretch == 0:
+                    scan.marks[len(scan.scores)] = uid, kept.frame.number, kept.frame.seconds
+                    jpeg = as_jpeg(through_lens(kept.frame.pixels(), kept.box))
+                    study.gallery.keep_for_timeline(uid, kept.frame.number, jpeg)
+                scan.scores.append(score_of(np.array(kept.at_least)))
+                heapq.heappush(scan.dirtiest, (-sum(kept.at_least), -position, kept))
+                if len(scan.dirtiest) > _LEAST_STILLS:
+                    heapq.heappop(scan.dirtiest)
         return scan
+
+    def _score(self, located: _Located) -> tuple[str, _Kept | MediaError | None]:
+        uid, frame, box = located
+        try:
+            view = lens_view(frame.pixels(), box)
+        except MediaError as error:
+            return uid, error
+        if _shows_nothing(view):
+            return uid, None
+        return uid, _Kept(uid, frame, box, view, tuple(self._scorer.at_least(view).tolist()))
 
     def _cite(self, kept: _Kept, study: Study) -> Evidence:
         picture = kept.frame.pixels()
@@ -133,6 +154,8 @@ class Cleansing:
         verdicts, count = Verdicts.of(scan.scores), len(scan.scores)
         evidence = [self._cite(kept, study) for _, _, kept in heapq.nlargest(_CITED, scan.dirtiest)]
         notes = [f"Over {count} frames" + (f", leaving out {scan.blank} blank ones." if scan.blank else ".")]
+        if scan.stride > 1:
+            notes.append(f"One frame in {scan.stride} was scored.")
         if count < _USUAL_FRAMES:
             notes.append("That is far fewer than a whole examination has.")
         if site == Site.WHOLE_RECORDING:
@@ -165,6 +188,13 @@ class Cleansing:
         ]
 
 
+def _within(bounds: Bounds | None, frames: Iterator[tuple[str, Frame, Sequence[float] | None]]) -> Iterator[_Located]:
+    for position, (uid, frame, box) in enumerate(frames, start=1):
+        place = frame.seconds if bounds and bounds.unit == "seconds" else position
+        if box is not None and (not bounds or (place is not None and bounds.start <= place <= bounds.end)):
+            yield uid, frame, box
+
+
 def _frames(recordings: Sequence[Recording], study: Study) -> Iterator[tuple[str, Frame, Sequence[float] | None]]:
     """Each frame with its field of view, or with None if it is a still that was found to be something else."""
     for part in recordings:
@@ -190,11 +220,10 @@ def _shows_nothing(view: Picture) -> bool:
 
 
 def _timeline(scan: _Scan) -> list[TimelinePoint]:
-    edges = np.linspace(0, len(scan.scores), min(_TIMELINE_POINTS, len(scan.scores)) + 1).astype(int)
     return [
         TimelinePoint(sop_instance_uid=uid, frame=frame, seconds=seconds, value=round(fmean(scan.scores[start:end]), 2))
-        for start, end in pairwise(edges)
-        for uid, frame, seconds in [scan.places[start]]
+        for start, end in pairwise([*scan.marks, len(scan.scores)])
+        for uid, frame, seconds in [scan.marks[start]]
     ]
 
 

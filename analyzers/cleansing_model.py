@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from analyzers.media.frames import Picture, resize
+from analyzers.media.frames import Picture, resize, resize_mask
 from analyzers.models.folder import Weights
 from analyzers.models.heads import ordered_probabilities
 from analyzers.models.runtime import Floats, compile_network
@@ -20,11 +20,16 @@ LENS = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2)) <= 1.04
 _THRESHOLDS = 4
 
 
-def lens_view(frame: Picture, box: Sequence[float]) -> Picture:
+def lens_view(frame: Picture, box: Sequence[float], side: int = SIDE) -> Picture:
     """`box` is left, top, width and height, as shares of the frame."""
     rows, columns = frame.shape[:2]
     left, top, width, height = (round(share * length) for share, length in zip(box, (columns, rows) * 2, strict=True))
-    return resize(frame[top : top + max(1, height), left : left + max(1, width)], SIDE, SIDE)
+    return resize(frame[top : top + max(1, height), left : left + max(1, width)], side, side)
+
+
+def through_lens(frame: Picture, box: Sequence[float]) -> Picture:
+    """What the network is shown, at a size for people."""
+    return lens_view(frame, box, 3 * SIDE) * resize_mask(LENS, 3 * SIDE, 3 * SIDE)[..., None]
 
 
 def network_input(view: Picture, recipe: str) -> Picture:

@@ -39,6 +39,9 @@ class Diagnosis:
     def __init__(self, models: dict[str, Model]) -> None:
         self._model = models["diagnosis"]
 
+    def warm_up(self, look: Look) -> None:
+        self.measure(look, ())
+
     def measure(self, best: Look, candidates: Sequence[Look]) -> _Scores:
         # The head is linear in the mean patch, so each patch's own logit is its true share of the answer.
         logits = linear_logits(self._model.weights, best.encoding.patches)

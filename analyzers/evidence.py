@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzers.findings import Evidence, TimelinePoint
+from analyzers.findings import Evidence, TimelinePoint, timeline_name
 from analyzers.media.frames import Frame, Mask, Picture, resize
 from analyzers.media.mucosa import Mucosa
 
@@ -29,7 +29,7 @@ class Shot:
         scale = len(mucosa.picture) / max(width, height)
         shown = resize(mucosa.picture * mucosa.visible[..., None], *(max(1, round(n * scale)) for n in (width, height)))
         box = (left / columns, top / rows, width / columns, height / rows)
-        return cls(sop_instance_uid, frame.number, frame.seconds, _as_jpeg(shown), box)
+        return cls(sop_instance_uid, frame.number, frame.seconds, as_jpeg(shown), box)
 
     def on_timeline(self, value: float | None) -> TimelinePoint:
         return TimelinePoint(
@@ -42,7 +42,11 @@ class Gallery:
 
     def __init__(self) -> None:
         self.pictures: dict[str, bytes] = {}
+        self.timeline_pictures: dict[str, bytes] = {}
         self._names: dict[bytes, str] = {}
+
+    def keep_for_timeline(self, sop_instance_uid: str, frame: int, jpeg: bytes) -> None:
+        self.timeline_pictures[timeline_name(sop_instance_uid, frame)] = jpeg
 
     def cite(self, shot: Shot, *, heatmap: NDArray[np.float32] | None = None, lesion: Mask | None = None) -> Evidence:
         """`heatmap`, from 0 to 1, and `lesion` cover the mucosa at any resolution."""
@@ -61,7 +65,7 @@ class Gallery:
             frame=shot.frame,
             seconds=shot.seconds,
             picture=self._keep(shot.jpeg),
-            overlay=None if overlay is None else self._keep(_as_jpeg(overlay)),
+            overlay=None if overlay is None else self._keep(as_jpeg(overlay)),
             outline=outline,
         )
 
@@ -91,5 +95,5 @@ def _contour(lesion: Mask) -> NDArray[np.float64]:
     return np.asarray((points + 0.5) / lesion.shape[::-1], np.float64)
 
 
-def _as_jpeg(picture: Picture) -> bytes:
+def as_jpeg(picture: Picture) -> bytes:
     return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

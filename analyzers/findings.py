@@ -1,5 +1,6 @@
 """The typed vocabulary that analyzers, reports and the node all speak."""
 
+import hashlib
 from enum import StrEnum
 from typing import Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
 ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
+AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 Value = bool | int | float | str
 
 
@@ -59,6 +61,13 @@ class Evidence(Record):
     """The same with a heatmap or the outline."""
     outline: list[tuple[float, float]] = []
     """Across and down, as shares of the whole frame."""
+
+
+TIMELINE_FILE = "timeline.zip"
+
+
+def timeline_name(sop_instance_uid: str, frame: int) -> str:
+    return f"{hashlib.sha256(sop_instance_uid.encode()).hexdigest()[:12]}-{frame}.jpg"
 
 
 class TimelinePoint(Record):

@@ -20,7 +20,7 @@ from analyzers.outlines import Outline, outlines_in, parts_of
 from analyzers.samples import Sample, Study
 
 INDETERMINATE = "indeterminate"
-_EXTRA_FRAMES = 3
+_EXTRA_FRAMES, _SECONDS_APART = 3, 0.9
 _MOST_IN_A_FRAME = 4
 _LEAST_PIXELS = 20
 """Across, below which a lesion's surface cannot be judged."""
@@ -61,12 +61,15 @@ class Histology:
         self._score_cells = compile_patch_scorer(self._finder.weights, self._finder.identity.sha256)
         self._classify = histology_classifier(self._model)
 
+    def warm_up(self, look: Look) -> None:
+        self._outlines(look)
+        self._classify(look.mucosa, look.mucosa.visible)
+
     def measure(self, best: Look, candidates: Sequence[Look]) -> list[Sighting] | None:
         if not (found := self._outlines(best)):
             return None
-        others = [look for look in candidates if look is not best]
-        spread = others[:: max(1, len(others) // _EXTRA_FRAMES)][:_EXTRA_FRAMES]
-        seen = [(best, found), *((look, self._outlines(look)) for look in spread if look.is_readable)]
+        others = filter(Look.is_intact, _spread_around(best, candidates))
+        seen = [(best, found), *((look, self._outlines(look)) for look in others if look.is_readable)]
         # A fold or a bubble that looks like a polyp in one frame rarely does so a second later.
         if len(seen) > 1 and not any(outlines for _, outlines in seen[1:]):
             return None
@@ -129,16 +132,27 @@ class Histology:
         )
 
 
+def _spread_around(best: Look, candidates: Sequence[Look]) -> list[Look]:
+    chosen = [best]
+    for look in sorted(candidates, key=lambda look: -look.frame.preference):
+        if all(abs((look.frame.seconds or 0) - (other.frame.seconds or 0)) >= _SECONDS_APART for other in chosen):
+            chosen.append(look)
+    return chosen[1 : 1 + _EXTRA_FRAMES]
+
+
 def track(measured: Sequence[tuple[Sample, list[Sighting]]]) -> list[Lesion]:
     """Join each sighting in a video to the recent lesion that it most resembles. Stills are never joined."""
     lesions: list[Lesion] = []
+    recent: list[Lesion] = []
     for sample, sightings in measured:
         for sighting in sightings:
-            fits = [(_resemblance(lesion, sighting), index) for index, lesion in enumerate(lesions)]
+            recent = [lesion for lesion in recent if _seconds_since(lesion, sighting) <= _REMEMBERED_SECONDS]
+            fits = [(_resemblance(lesion, sighting), index) for index, lesion in enumerate(recent)]
             resemblance, index = max(fits, default=(0, 0))
             if not resemblance:
                 lesions.append(Lesion(sample))
-            lesions[index if resemblance else -1].sightings.append(sighting)
+                recent.append(lesions[-1])
+            recent[index if resemblance else -1].sightings.append(sighting)
     # In a video where the same frames confirmed a larger lesion, a second one seen once is no lesion.
     crowded = {
         id(seen) for _, sightings in measured if len({s.shot.frame for s in sightings}) > 1 for seen in sightings
@@ -146,12 +160,17 @@ def track(measured: Sequence[tuple[Sample, list[Sighting]]]) -> list[Lesion]:
     return [lesion for lesion in lesions if len(lesion.sightings) > 1 or id(lesion.sightings[0]) not in crowded]
 
 
-def _resemblance(lesion: Lesion, new: Sighting) -> float:
+def _seconds_since(lesion: Lesion, new: Sighting) -> float:
     last = lesion.sightings[-1].shot
     if last.sop_instance_uid != new.shot.sop_instance_uid or last.seconds is None or new.shot.seconds is None:
+        return np.inf
+    return new.shot.seconds - last.seconds
+
+
+def _resemblance(lesion: Lesion, new: Sighting) -> float:
+    if lesion.sightings[-1].shot.frame == new.shot.frame:
         return 0
-    if last.frame == new.shot.frame or (gap := new.shot.seconds - last.seconds) > _REMEMBERED_SECONDS:
-        return 0
+    gap = _seconds_since(lesion, new)
     cosine = max(float(seen.appearance @ new.appearance) for seen in lesion.sightings[-8:])
     return cosine if cosine >= (_SAME_LESION if gap <= _IN_VIEW_SECONDS else _SAME_LESION_LATER) else 0
 

@@ -1,9 +1,10 @@
 """A frame as the shared models see it. Each step runs once, and only if someone asks."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from analyzers.errors import MediaError
 from analyzers.evidence import Shot
+from analyzers.lazy import lazy
 from analyzers.media.frames import Frame, Mask, Picture
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.models.encoder import Encoding
@@ -19,24 +20,32 @@ class Look:
     models: dict[str, Model]
     given_mask: Mask | None = None
     """Lesions that a person outlined, over the whole frame."""
+    damage: MediaError | None = None
 
-    @cached_property
+    def is_intact(self) -> bool:
+        try:
+            return self.damage is None and self.picture.size > 0
+        except MediaError as error:
+            self.damage = error
+            return False
+
+    @lazy
     def picture(self) -> Picture:
         return self.frame.pixels()
 
-    @cached_property
+    @lazy
     def mucosa(self) -> Mucosa:
         return extract_mucosa(self.picture)
 
-    @cached_property
+    @lazy
     def encoding(self) -> Encoding:
         return Encoding(self.mucosa.model_input())
 
-    @cached_property
+    @lazy
     def shot(self) -> Shot:
         return Shot.of(self.sop_instance_uid, self.frame, self.picture, self.mucosa)
 
-    @cached_property
+    @lazy
     def examination(self) -> dict[str, float]:
         model = self.models["examination"]
         if familiarity(model.weights["prototypes"], self.encoding.summary) < model.card.settings["least_familiar"]:
@@ -51,7 +60,7 @@ class Look:
     def is_capsule(self) -> bool:
         return looks_like_capsule(self.examination)
 
-    @cached_property
+    @lazy
     def readability(self) -> float:
         return class_probabilities(self.models["readability"], self.encoding.summary)["readable"]
 
@@ -59,7 +68,7 @@ class Look:
     def is_readable(self) -> bool:
         return self.is_endoscopy and self.readability >= self.models["readability"].card.settings["threshold"]
 
-    @cached_property
+    @lazy
     def view(self) -> str:
         return view_of(self.models["view"], self.encoding.summary)
 

@@ -38,6 +38,9 @@ class Mayo:
     def __init__(self, models: dict[str, Model]) -> None:
         self._score_patches = compile_patch_scorer(models["mayo"].weights, models["mayo"].identity.sha256)
 
+    def warm_up(self, look: Look) -> None:
+        self._score_patches(look.encoding.shared)
+
     def measure(self, best: Look, candidates: Sequence[Look]) -> Graded | None:
         if best.view != "white-light":
             return None

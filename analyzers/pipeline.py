@@ -1,9 +1,12 @@
 """A study's files in, its findings out. `analyze` and `serve` both come through here."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from pydicom import Dataset
 
 from analyzers import examination
 from analyzers.cleansing import Cleansing
@@ -19,8 +22,9 @@ from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
 from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
+from analyzers.parallel import in_parallel
 from analyzers.progress import Progress, no_progress
-from analyzers.readability import best_look, readable_share
+from analyzers.readability import best_look, merit, readable_share
 from analyzers.request import Analysis, Request
 from analyzers.samples import Analyzer, Recording, Sample, Study
 from analyzers.segments import SegmentFinder
@@ -36,11 +40,23 @@ class Pipeline:
         self.analyzers: list[Analyzer[Any]] = [Mayo(models), Histology(models), Cleansing(models), Diagnosis(models)]
 
     def warm_up(self) -> None:
-        """Compile the shared networks now, so that the first study does not wait for it."""
-        best_look([Look("", Frame(1, None, lambda: np.zeros((64, 64, 3), np.uint8)), self.models)])
+        """Compile the networks now, so that the first study does not wait for it."""
+        look = Look("", Frame(1, None, lambda: np.zeros((64, 96, 3), np.uint8)), self.models)
+        merit(look)
+        SegmentFinder(Vocabulary({}), ()).site_of(look, Dataset())
+        for analyzer in self.analyzers:
+            analyzer.warm_up(look)
 
     def analyze(self, request: Request, progress: Progress = no_progress) -> Analysis:
         return _Run(self, request, progress).analysis()
+
+
+@dataclass(frozen=True)
+class _Window:
+    source: Source
+    candidates: list[Look]
+    frames_before: int
+    """In the whole study."""
 
 
 class _Run:
@@ -48,7 +64,7 @@ class _Run:
         self._models, self._request = pipeline.models, request
         wanted = request.analyzers
         self._analyzers = [analyzer for analyzer in pipeline.analyzers if wanted is None or analyzer.name in wanted]
-        self._study = Study(request.annotations, progress, list(request.problems))
+        self._study = Study(request.annotations, progress, list(request.problems), exhaustive=request.exhaustive)
         self._vocabulary = Vocabulary(request.segment_names)
         self._measured: dict[str, list[tuple[Sample, Any]]] = {analyzer.name: [] for analyzer in self._analyzers}
         self._frames_in_all = sum(frame_count(source.header) for source in request.sources)
@@ -69,7 +85,9 @@ class _Run:
             models=[model.identity for task, model in self._models.items() if task in used],
             synthetic=any(is_synthetic(source.header) for source in self._request.sources),
         )
-        return Analysis(result, study.gallery.pictures)
+        for shot in (sample.shot for sample in study.samples if study.examination != "capsule"):
+            study.gallery.keep_for_timeline(shot.sop_instance_uid, shot.frame, shot.jpeg)
+        return Analysis(result, study.gallery.pictures, study.gallery.timeline_pictures)
 
     def _recordings(self) -> list[list[Source]]:
         """Each video alone, and all stills together, in the order in which they were taken."""
@@ -87,42 +105,65 @@ class _Run:
         return [[video] for video in videos] + [stills]
 
     def _recording(self, sources: Sequence[Source]) -> Recording:
-        samples, declared = [], self._request.examination
-        headers = [source.header for source in sources]
-        for sample in (sample for source in sources for sample in self._samples(source)):
-            samples.append(sample)
-            if examination.is_plainly_capsule(samples, declared):
-                break
-        examination.settle(samples, headers, declared)
+        samples: list[Sample] = []
+        segments, declared = (
+            SegmentFinder(self._vocabulary, self._study.annotations.segments),
+            self._request.examination,
+        )
+        windows = (window for source in sources for window in self._windows(source))
+        for window, best, measures in in_parallel(self._examine, windows):
+            self._study.progress("Analyzing", min(1, window.frames_before / self._frames_in_all))
+            for damage in filter(None, (look.damage for look in window.candidates)):
+                self._study.report_problem(window.source.uid, damage)
+            if best:
+                samples.append(sample := self._sample(best, window.source.header, segments))
+                for name, measure in measures.items():
+                    self._measured[name].append((sample, measure))
+                if examination.is_plainly_capsule(samples, declared):
+                    break
+        examination.settle(samples, [source.header for source in sources], declared)
         return Recording(sources, samples)
 
-    def _samples(self, source: Source) -> Iterator[Sample]:
-        segments = SegmentFinder(source.header, self._vocabulary, self._study.annotations.segments)
+    def _windows(self, source: Source) -> Iterator[_Window]:
+        before = self._frames_done
+        self._frames_done += frame_count(source.header)
+        frames = source.frames(skim=not self._request.exhaustive)
+        if self._request.exhaustive and source.is_video():
+            frames = in_parallel(partial(self._scored, source), frames)
         try:
             mask = read_mask(path) if (path := self._request.masks.get(source.uid)) else None
-            for window in windows(source.frames()):
-                done = self._frames_done + window[0].number - 1
-                self._study.progress("Analyzing", min(1, done / self._frames_in_all))
-                yield self._sample([Look(source.uid, frame, self._models, mask) for frame in window], segments)
+            for window in windows(frames):
+                looks = [Look(source.uid, frame, self._models, mask) for frame in window]
+                yield _Window(source, looks, before + window[0].number - 1)
         except MediaError as error:
             self._study.report_problem(source.uid, error)
-        self._frames_done += frame_count(source.header)
 
-    def _sample(self, candidates: Sequence[Look], segments: SegmentFinder) -> Sample:
-        best = best_look(candidates)
+    def _scored(self, source: Source, frame: Frame) -> Frame:
+        look = Look(source.uid, frame, self._models)
+        return replace(frame, preference=1 + merit(look)) if look.is_intact() else frame
+
+    def _examine(self, window: _Window) -> tuple[_Window, Look | None, dict[str, Any]]:
+        """All that does not depend on other windows, and so runs on any thread."""
+        if (best := best_look(window.candidates)) is None or not best.is_readable:
+            return window, best, {}
+        measures = {
+            analyzer.name: analyzer.measure(best, window.candidates)
+            for analyzer in self._analyzers
+            if "capsule" in analyzer.examinations or not self._is_capsule(best)
+        }
+        return window, best, {name: measure for name, measure in measures.items() if measure is not None}
+
+    def _is_capsule(self, look: Look) -> bool:
+        return look.is_capsule and self._request.examination in (None, "capsule")
+
+    def _sample(self, best: Look, header: Dataset, segments: SegmentFinder) -> Sample:
         sample = Sample(best.shot, best.is_readable, best.view, best.examination)
-        if best.is_capsule and self._request.examination in (None, "capsule"):
-            analyzers = [analyzer for analyzer in self._analyzers if "capsule" in analyzer.examinations]
-        else:
-            analyzers = self._analyzers
-            sample.site, sample.site_origin = segments.site_of(best)
+        if not self._is_capsule(best):
+            sample.site, sample.site_origin = segments.site_of(best, header)
         if best.given_mask is not None and not sample.readable:
             self._study.notes.append(
                 f"The mask for object {best.sop_instance_uid} was not used: the picture is unreadable."
             )
-        for analyzer in analyzers if sample.readable else ():
-            if (measure := analyzer.measure(best, candidates)) is not None:
-                self._measured[analyzer.name].append((sample, measure))
         return sample
 
     def _findings(self) -> list[Finding]:

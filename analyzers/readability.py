@@ -6,19 +6,45 @@ from analyzers.findings import Finding, Site
 from analyzers.looks import Look
 from analyzers.samples import Sample
 
-_CLEARLY_READABLE = 0.99
-"""The paper's threshold. A frame above it ends the search; the model's own, lower one decides what is kept."""
+_CLEARLY_READABLE = 0.9
+"""A frame above it ends the search. The model's own, lower threshold decides what is kept."""
+_PROMISING = 0.4
+"""If no frame of a window reaches it, those between them are not decoded."""
 
 
-def best_look(candidates: Sequence[Look]) -> Look:
-    # From the middle outwards, so that the frames of neighbouring windows lie well apart.
-    order = sorted(range(len(candidates)), key=lambda index: abs(index - len(candidates) // 2))
-    for look in (candidates[index] for index in order):
-        if look.is_capsule or (
-            look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light"
-        ):
-            return look
-    return max(candidates, key=lambda look: (look.is_readable, look.view == "white-light", look.readability))
+def best_look(candidates: Sequence[Look]) -> Look | None:
+    """None if every frame is damaged."""
+    seen: list[Look] = []
+    for looks in _rounds(candidates):
+        if any(look.is_readable for look in seen) or (seen and max(look.readability for look in seen) < _PROMISING):
+            break
+        for look in filter(Look.is_intact, looks):
+            if look.is_capsule or (
+                look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light"
+            ):
+                return look
+            seen.append(look)
+    return max(seen, key=merit, default=None)
+
+
+def merit(look: Look) -> float:
+    return 4 * look.is_readable + 2 * (look.view == "white-light") + look.readability
+
+
+def _rounds(candidates: Sequence[Look]) -> tuple[list[Look], list[Look]]:
+    """One frame of each second, and then the others."""
+
+    def order(index: int) -> tuple[float, int]:
+        # From the middle outwards, so that neighbouring windows' frames lie apart. A decoder only runs forwards.
+        preference = candidates[index].frame.preference
+        return -preference, abs(index - len(candidates) // 2) if preference else index
+
+    first: dict[int, Look] = {}
+    second = []
+    for look in (candidates[index] for index in sorted(range(len(candidates)), key=order)):
+        if first.setdefault(int(look.frame.seconds or 0), look) is not look:
+            second.append(look)
+    return list(first.values()), second
 
 
 def readable_share(samples: Sequence[Sample]) -> list[Finding]:

@@ -1,15 +1,14 @@
 """What the pipeline is asked and what it answers. Importing this loads no model."""
 
+import io
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from zipfile import ZipFile
 
 from analyzers.annotations import Annotations
-from analyzers.findings import Examination, Problem, Site, StudyFindings
+from analyzers.findings import TIMELINE_FILE, Examination, Problem, Site, StudyFindings
 from analyzers.media.sources import Source
-
-AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Request:
     annotations: Annotations = field(default_factory=Annotations)
     masks: Mapping[str, Path] = field(default_factory=dict)
     """Lesion masks for stills, by SOP Instance UID."""
+    exhaustive: bool = False
+    """Score every frame, as published."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ class Analysis:
     findings: StudyFindings
     pictures: dict[str, bytes]
     """JPEGs, by the relative path that the evidence gives."""
+    timeline_pictures: dict[str, bytes]
+    """By `timeline_name`. There are hundreds, so they are stored as one file."""
 
     def files(self) -> dict[Path, bytes]:
+        with ZipFile(packed := io.BytesIO(), "w") as archive:
+            for name, jpeg in self.timeline_pictures.items():
+                archive.writestr(name, jpeg)
         described = self.findings.model_dump_json(indent=2).encode() + b"\n"
-        return {Path(name): jpeg for name, jpeg in self.pictures.items()} | {Path("findings.json"): described}
+        files = self.pictures | {TIMELINE_FILE: packed.getvalue(), "findings.json": described}
+        return {Path(name): content for name, content in files.items()}

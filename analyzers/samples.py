@@ -47,6 +47,7 @@ class Study:
     """Of the analyzers that have concluded, by name."""
     notes: list[str] = field(default_factory=list)
     gallery: Gallery = field(default_factory=Gallery)
+    exhaustive: bool = False
 
     @property
     def samples(self) -> list[Sample]:
@@ -66,8 +67,11 @@ class Analyzer(Protocol[Measure]):
     name: str
     examinations: Sequence[Examination]
 
+    def warm_up(self, look: Look) -> None:
+        """Run each network once."""
+
     def measure(self, best: Look, candidates: Sequence[Look]) -> Measure | None:
-        """Called for each window that has a readable frame, while its pixels are at hand."""
+        """Called from any thread for each window that has a readable frame, while its pixels are at hand."""
 
     def conclude(self, measured: Sequence[tuple[Sample, Measure]], study: Study) -> list[Finding]:
         """Called once, with the measures of frames that belong to one of `examinations`."""

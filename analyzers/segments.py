@@ -12,22 +12,24 @@ from analyzers.vocabulary import Vocabulary
 
 
 class SegmentFinder:
-    """For one object. A person outranks the screen, which outranks the header."""
+    """For the frames of one recording, in order. A person outranks the screen, which outranks the header."""
 
-    def __init__(self, header: Dataset, vocabulary: Vocabulary, stated: Sequence[tuple[float, Site]]) -> None:
-        self._stated = stated
-        self._of_header = vocabulary.site_in(_header_lines(header))
+    def __init__(self, vocabulary: Vocabulary, stated: Sequence[tuple[float, Site]]) -> None:
+        self._stated, self._vocabulary = stated, vocabulary
         # Other lines may be the patient's name, so only what they mean to the vocabulary leaves the reader.
         self._reader = TextReader(lambda line: vocabulary.site_in([line]))
 
-    def site_of(self, look: Look) -> tuple[Site, Origin | None]:
+    def site_of(self, look: Look, header: Dataset) -> tuple[Site, Origin | None]:
         if self._stated and look.frame.seconds is not None:
             begun = [site for start, site in self._stated if start <= look.frame.seconds]
             return (begun[-1], "person") if begun else (Site.UNKNOWN, None)
-        on_screen = {site for site in self._reader.read(look.picture) if site}
+        # A caption over the moving view cannot be noticed by comparing frames.
+        follows = look.frame.seconds is not None and not look.mucosa.has_text
+        on_screen = {site for site in self._reader.read(look.picture, look.mucosa.box if follows else None) if site}
         if len(on_screen) == 1:
             return on_screen.pop(), "burned-in text"
-        return (self._of_header, "header") if self._of_header else (Site.UNKNOWN, None)
+        of_header = self._vocabulary.site_in(_header_lines(header))
+        return (of_header, "header") if of_header else (Site.UNKNOWN, None)
 
 
 def _header_lines(header: Dataset) -> list[str]:

@@ -12,6 +12,9 @@ from dicom_node.delivery.outcome import Kind
 from dicom_node.errors import OperationError
 from dicom_node.store.database import Store
 from dicom_node.tls import server_context
+from reporting.page import can_show
+
+_SCRIPTS = {"Cyrillic": "Ж", "Arabic": "ع", "Devanagari": "क", "Thai": "ก", "Chinese": "山", "Korean": "한"}
 
 
 def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
@@ -19,6 +22,7 @@ def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
     checks: dict[str, Callable[[], str]] = {
         "models": partial(_models, config),
         "disk": partial(_disk, config),
+        "fonts": _fonts,
         "receiver": partial(_receiver, config),
         **{f"destination {peer.name}": partial(_destination, config, peer) for peer in config.destinations},
     }
@@ -36,7 +40,7 @@ def _models(config: Config) -> str:
 
 
 def _disk(config: Config) -> str:
-    free = Store(config.data_dir).folder.free_bytes() / 1e9
+    free = Store.of(config).folder.free_bytes() / 1e9
     if not os.access(config.data_dir, os.W_OK):
         raise OperationError(f"{config.data_dir} is not writable")
     if free < config.storage.reserve_gb:
@@ -56,6 +60,10 @@ def _destination(config: Config, peer: Destination) -> str:
     outcome = ehr.probe(peer) if isinstance(peer, Ehr) else pacs.echo(peer, config.dicom.ae_title)
     if outcome.kind != Kind.DELIVERED:
         raise OperationError(str(outcome))
-    return f"{peer.host}:{peer.port} " + (
-        "accepts connections" if isinstance(peer, Ehr) else "accepts Comprehensive SR"
-    )
+    return f"{peer.host}:{peer.port}: {outcome}"
+
+
+def _fonts() -> str:
+    if lacking := [script for script, letter in _SCRIPTS.items() if not can_show(letter)]:
+        return f"a report cannot show names in {', '.join(lacking)}: install fonts-noto-core and fonts-noto-cjk"
+    return f"a report can show names in {', '.join(_SCRIPTS)}"

@@ -24,11 +24,18 @@ from analyzers.models.folder import ModelChoice
 from analyzers.vocabulary import DEFAULT_NAMES
 from dicom_node.errors import ConfigError
 from dicom_node.rules import AeTitle, Rule
+from reporting.kinds import ObjectKind
 from reporting.oru_settings import OruSettings
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", path.expanduser()).resolve()
+
+
+def _postgres_url(url: str) -> str:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("it must begin with postgresql://; leave it out to use SQLite")
+    return url
 
 
 def is_loopback(host: str) -> bool:
@@ -96,6 +103,7 @@ class Studies(Section):
     stall_seconds: PositiveFloat = 300
     """An analysis that makes no progress for this long has hung."""
     drain_seconds: NonNegativeFloat = 30
+    exhaustive: bool = False
 
 
 class Storage(Section):
@@ -108,6 +116,11 @@ class Storage(Section):
 class Console(Section):
     host: Host = "127.0.0.1"
     port: Port = 8080
+    tls: ServerTls | None = None
+    organization: Annotated[str, Field(pattern=r"^[^\\\x00-\x1f]{1,64}$")] = "Endoscopy unit"
+    """On whose behalf clinicians sign."""
+    idle_minutes: PositiveFloat = 30
+    max_upload_gb: PositiveFloat = 8
 
 
 class Peer(Section):
@@ -117,11 +130,14 @@ class Peer(Section):
     tls: ClientTls | None = None
     timeout_seconds: PositiveFloat = 30
     max_retry_seconds: PositiveFloat = 120
+    hold_until_signed: bool = False
 
 
 class Pacs(Peer):
     kind: Literal["dicom"]
     ae_title: AeTitle
+    objects: Annotated[list[ObjectKind], Field(min_length=1)] | None = None
+    """If unset, the SR and whichever of the others the PACS takes."""
 
 
 class Ehr(Peer, OruSettings):
@@ -133,6 +149,7 @@ Destination = Annotated[Pacs | Ehr, Field(discriminator="kind")]
 
 class Config(Section):
     data_dir: LocalPath
+    database_url: Annotated[str, AfterValidator(_postgres_url)] | None = None
     dicom: Dicom = Dicom()
     studies: Studies = Studies()
     storage: Storage = Storage()

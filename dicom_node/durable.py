@@ -3,10 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
-from sqlalchemy import URL
 
 from dicom_node.logs import log, where_it_failed
 
@@ -14,7 +12,6 @@ Step = Callable[[int, int], None]
 
 _APPLICATION_VERSION = "1"
 """Set by hand: the default is a hash of the source, with which an upgrade would strand pending work."""
-_UNFINISHED = ["ENQUEUED", "PENDING"]
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -32,14 +29,20 @@ class Job:
 
 class Durable:
     def __init__(
-        self, database: Path, workflows: dict[str, Sequence[Step]], queues: Iterable[str], on_finish: Callable[[], None]
+        self,
+        database_url: str,
+        worker: str,
+        workflows: dict[str, Sequence[Step]],
+        queues: Iterable[str],
+        on_finish: Callable[[], None],
     ) -> None:
         self._on_finish = on_finish
         self._running: set[threading.Thread] = set()
         DBOS(
             config={
                 "name": "endonode",
-                "system_database_url": str(URL.create("sqlite", database=str(database))),
+                "system_database_url": database_url,
+                "executor_id": worker,
                 "application_version": _APPLICATION_VERSION,
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "ERROR",
@@ -52,16 +55,18 @@ class Durable:
             # One at a time keeps order, and a queue for each destination keeps a dead one from delaying the rest.
             DBOS.register_queue(queue, worker_concurrency=1, on_conflict="always_update")
 
-    def ensure(self, job: Job) -> bool:
-        """Enqueue the job unless it is known. False if it has ended."""
-        if (known := DBOS.get_workflow_status(job.id)) is not None:
-            if known.status == "ENQUEUED":
-                DBOS.wake_queue(job.queue)
-            return known.status in _UNFINISHED
-        with SetWorkflowID(job.id):
-            DBOS.enqueue_workflow(job.queue, self._workflows[job.workflow], job.row, job.attempt)
+    def ensure(self, job: Job) -> str | None:
+        """Enqueue the job unless it is known. Returns the worker that runs it, "" while it waits, or None once ended."""
+        if (known := DBOS.get_workflow_status(job.id)) is None:
+            with SetWorkflowID(job.id):
+                DBOS.enqueue_workflow(job.queue, self._workflows[job.workflow], job.row, job.attempt)
+        elif known.status != "ENQUEUED":
+            return known.executor_id if known.status == "PENDING" else None
         DBOS.wake_queue(job.queue)
-        return True
+        return ""
+
+    def cancel(self, job: Job) -> None:
+        DBOS.cancel_workflow(job.id)
 
     def is_busy(self) -> bool:
         return bool(self._running)

@@ -25,6 +25,7 @@ from reporting.context import Context, Report, derived_uid
 from reporting.identity import IdentityError, Patient, agreed_patient
 from reporting.oru import observation_result
 from reporting.oru_settings import OruSettings
+from reporting.page import report_pdf
 from reporting.sr import structured_report
 
 
@@ -53,6 +54,7 @@ class LocalRun:
                 self._config.segments,
                 self._annotations,
                 self._inputs.masks,
+                self._config.studies.exhaustive,
             )
             return _write_result(self._pipeline.analyze(request, progress), sources, self._stated, self._out)
         except (EndonodeError, OSError):
@@ -64,7 +66,7 @@ class LocalRun:
 def _write_result(
     analysis: Analysis, sources: Sequence[Source], stated: Patient, out: Path
 ) -> tuple[Path, StudyFindings]:
-    """`stated` fills in for objects that have no Patient ID. A held result gets no SR and no ORU."""
+    """`stated` fills in for objects that have no Patient ID. A held result gets no report."""
     headers, findings, reports = [source.header for source in sources], analysis.findings, {}
     try:
         claims = [Patient.of(header) for header in headers]
@@ -74,6 +76,7 @@ def _write_result(
         )
         reports = {
             Path("sr.dcm"): structured_report(report),
+            Path("report.pdf"): report_pdf(report, analysis.pictures.__getitem__),
             Path("oru.hl7"): observation_result(report, OruSettings()),
         }
     except IdentityError as error:
@@ -81,7 +84,7 @@ def _write_result(
     folder = out / _folder_name(findings.study_instance_uid)
     # Nothing of an earlier run may stand beside the new findings.
     shutil.rmtree(folder / "evidence", ignore_errors=True)
-    for name in ("sr.dcm", "oru.hl7"):
+    for name in ("sr.dcm", "oru.hl7", "report.pdf"):
         (folder / name).unlink(missing_ok=True)
     for path, content in (replace(analysis, findings=findings).files() | reports).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from analyzers.annotations import Annotations
+from dicom_node.config import Destination
 from dicom_node.errors import OperationError
-from dicom_node.results import publish
+from dicom_node.results import needs_signature, publish
 from dicom_node.status import standing_of
 from dicom_node.store.folder import DataFolder
 from dicom_node.store.tables import Delivery, DeliveryState, InstanceState, ResultState, Study
-from dicom_node.store.versions import load_report, new_version, standing_results
-from reporting.identity import IdentityError, Patient, agreed_patient
+from dicom_node.store.versions import load_report, new_version, released_version, standing_results
+from reporting.identity import IdentityError, Patient, agreed_patient, is_anonymous
 
 
 def retry(study: Study) -> str:
@@ -41,12 +42,16 @@ def reanalyze(study: Study, annotations: Annotations) -> str:
     return f"version {new_version(study).version} is queued" + (f" with {json.dumps(given)}" if given else "")
 
 
-def resend(study: Study, destinations: Sequence[str]) -> str:
+def resend(study: Study, peers: Sequence[Destination]) -> str:
     if study.is_open or not study.results or study.results[-1].state != ResultState.RELEASED:
         raise OperationError(f"there is no result to send: the study is {standing_of(study).state}")
     result = study.results[-1]
+    if study.is_upload and is_anonymous(study.patient_id):
+        raise OperationError("an upload without a Patient ID cannot be sent")
+    if not (destinations := [peer.name for peer in peers if not needs_signature(peer, result)]):
+        raise OperationError("this version must be signed before it is sent")
     for delivery in result.deliveries:
-        if delivery.destination in destinations and delivery.state in (DeliveryState.PENDING, DeliveryState.PARKED):
+        if delivery.destination in destinations and delivery.state != DeliveryState.DELIVERED:
             delivery.state = DeliveryState.CANCELLED
     result.deliveries += [Delivery(destination=name) for name in destinations]
     return f"version {result.version} is queued for {', '.join(destinations)}"
@@ -58,8 +63,8 @@ def retract(folder: DataFolder, study: Study, reason: str) -> str:
         raise OperationError("there is nothing to retract: no result of this study stands at any destination")
     holders = dict.fromkeys(row.destination for result in standing for row in result.deliveries if row.was_tried)
     last = load_report(folder, standing[-1])
-    result = new_version(study)
-    result.study_id, result.state, result.is_withdrawal, result.detail = study.id, ResultState.RELEASED, True, reason
+    result = released_version(study)
+    result.is_withdrawal, result.detail, study.reviews = True, reason, []
     result.deliveries = [Delivery(destination=name) for name in holders]
     study.is_retracted = True
     withdrawal = replace(
@@ -70,6 +75,7 @@ def retract(folder: DataFolder, study: Study, reason: str) -> str:
         version=result.version,
         replaces=[earlier.uid for earlier in standing],
         withdrawal=reason,
+        signature=None,
     )
     publish(folder, result, withdrawal)
     return f"a withdrawal is queued for {', '.join(holders)}; reason: {reason}"
@@ -92,8 +98,9 @@ def reconcile(folder: DataFolder, study: Study, stated: Patient, *, all_objects:
             raise OperationError(f"version {result.version} went out under another Patient ID: retract it first")
     for row in study.instances:
         row.is_reconciled = True
+    kept_ids = {row.id for row in kept}
     for row in current:
-        row.state = InstanceState.STORED if row in kept else InstanceState.EXCLUDED
+        row.state = InstanceState.STORED if row.id in kept_ids else InstanceState.EXCLUDED
     _require_pixels(study)
     study.patient, study.is_retracted = patient.model_dump(), False
     left_out = len(current) - len(kept)

@@ -4,7 +4,7 @@ import socket
 from contextlib import suppress
 from typing import cast
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import A_ASSOCIATE
@@ -22,9 +22,7 @@ from dicom_node.store.database import Store
 from dicom_node.store.intake import Arrival, record_object, record_refusal
 from dicom_node.tls import server_context
 from reporting.context import is_own_output
-
-RETURNED_CLASSES = (uid.ComprehensiveSRStorage,)
-"""Accepted so that a PACS which forwards whole studies does not fail on this node's own reports."""
+from reporting.kinds import SOP_CLASSES
 
 SUCCESS, OUT_OF_RESOURCES, WRONG_CLASS, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xA900, 0xC000
 _CALLING_UNKNOWN, _CALLED_UNKNOWN = 0x03, 0x07
@@ -40,7 +38,8 @@ class Receiver:
         entity.maximum_pdu_size, entity.maximum_associations = MAX_PDU, settings.max_associations
         entity.network_timeout = settings.timeout_seconds
         entity.acse_timeout = min(30, settings.timeout_seconds)
-        for sop_class in (VERIFICATION, *IMAGE_CLASSES, *RETURNED_CLASSES):
+        # A PACS that forwards whole studies must not fail on this node's own reports.
+        for sop_class in {VERIFICATION, *IMAGE_CLASSES, *SOP_CLASSES.values()}:
             entity.add_supported_context(sop_class, list(TRANSFER_SYNTAXES))
         handlers: list[evt.EventHandlerType] = [
             (evt.EVT_CONN_OPEN, self._on_connect),

@@ -1,9 +1,11 @@
 """Take a closed study to a released or a held result. Each step may be repeated after a crash."""
 
-import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+
+from sqlalchemy.exc import DBAPIError
 
 from analyzers.annotations import Annotations
 from analyzers.errors import EndonodeError, MediaError
@@ -12,14 +14,15 @@ from analyzers.media.header import read_header
 from analyzers.media.sources import Source
 from analyzers.progress import Progress
 from analyzers.request import Request
-from dicom_node.config import Config
+from dicom_node.config import Config, Destination
 from dicom_node.errors import AnalysisError
 from dicom_node.logs import log, where_it_failed
 from dicom_node.rules import rule_for
+from dicom_node.status import last_signed
 from dicom_node.store.database import Store
 from dicom_node.store.folder import DataFolder, write_durably
-from dicom_node.store.tables import Delivery, InstanceState, Result, ResultState, Study
-from dicom_node.store.versions import patient_of, save_report, standing_results
+from dicom_node.store.tables import Delivery, DeliveryState, InstanceState, Result, ResultState, Study
+from dicom_node.store.versions import move_to_new_folder, patient_of, save_report, standing_results
 from dicom_node.worker import Worker
 from reporting.context import Context, Report
 from reporting.identity import IdentityError
@@ -46,8 +49,7 @@ class Results:
                 self.fail(result_id, attempt, str(error), final=True)
                 return
         try:
-            (progress := self._progress_of(result_id))("Analyzing", 0)
-            for name, content in self.worker.analyze(request, progress).files().items():
+            for name, content in self.worker.analyze(request, self._progress_of(result_id, attempt)).files().items():
                 write_durably(folder / name, content)
         except Exception as error:
             self.fail(result_id, attempt, _explain(error))
@@ -62,9 +64,7 @@ class Results:
             # An object that arrived in the meantime has superseded this result, which then goes nowhere.
             if _awaits(result := session.get_one(Result, result_id), attempt):
                 result.state, result.detail = ResultState.HELD if held else ResultState.RELEASED, held or ""
-                result.deliveries = (
-                    [] if held else [Delivery(destination=peer.name) for peer in self.config.destinations]
-                )
+                result.deliveries = [] if held else first_deliveries(self.config, result)
                 log.info(
                     "Study %d: version %d is %s", result.study_id, result.version, f"held: {held}" if held else "ready"
                 )
@@ -74,6 +74,8 @@ class Results:
             if _awaits(result := session.get_one(Result, result_id), attempt):
                 result.attempts, result.failures = attempt + 1, result.failures + 1
                 result.detail, result.progress, result.due_at = reason, None, time.time() + 2**result.failures
+                if self.store.is_shared:
+                    move_to_new_folder(result)
                 if final or result.failures >= MAX_FAILURES:
                     result.state = ResultState.FAILED
                 log.error("Study %d: attempt %d failed: %s", result.study_id, result.failures, reason)
@@ -98,7 +100,14 @@ class Results:
         rule = rule_for(self.config.rules, [source.header for source in sources], called, calling)
         annotations = Annotations.model_validate(study.annotations or {})
         return Request(
-            study.uid, sources, rule.examination, rule.analyzers, problems, self.config.segments, annotations
+            study.uid,
+            sources,
+            rule.examination,
+            rule.analyzers,
+            problems,
+            self.config.segments,
+            annotations,
+            exhaustive=self.config.studies.exhaustive,
         )
 
     def _write_report(self, result_id: int, attempt: int) -> str | None:
@@ -124,17 +133,38 @@ class Results:
             )
             return None
 
-    def _progress_of(self, result_id: int) -> Progress:
-        last = -math.inf
+    def _progress_of(self, result_id: int, attempt: int) -> Progress:
+        last = time.monotonic()
 
         def record(stage: str, share: float) -> None:
             nonlocal last
             if time.monotonic() - last > _PROGRESS_SECONDS:
                 last = time.monotonic()
-                with self.store.writing() as session:
-                    session.get_one(Result, result_id).progress = share
+                # An analysis outlasts a restart of the database.
+                with suppress(DBAPIError), self.store.writing() as session:
+                    if not _awaits(result := session.get_one(Result, result_id), attempt):
+                        raise AnalysisError("a newer version or another worker has taken its place")
+                    result.progress = share
 
         return record
+
+
+def first_deliveries(config: Config, result: Result) -> list[Delivery]:
+    if result.study.is_upload:
+        return []
+    return [
+        Delivery(
+            destination=peer.name,
+            state=DeliveryState.UNSIGNED if needs_signature(peer, result) else DeliveryState.PENDING,
+        )
+        for peer in config.destinations
+    ]
+
+
+def needs_signature(peer: Destination, result: Result) -> bool:
+    """An unreviewed result never follows a signed one."""
+    is_automated = not result.signed_by and not result.is_withdrawal
+    return is_automated and (peer.hold_until_signed or last_signed(result.study) is not None)
 
 
 def publish(folder: DataFolder, result: Result, report: Report) -> None:

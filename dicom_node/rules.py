@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel
 from pydicom import Dataset
 
+from analyzers.findings import AnalyzerName
 from analyzers.media.header import items_in, text_in
-from analyzers.request import AnalyzerName
 
 
 def check_ae_title(title: str) -> str:

@@ -1,18 +1,23 @@
-"""Turn the state of the tables into jobs. As this never stops, a crash between any two writes loses nothing."""
+"""Turn the state of the tables into jobs. As this never stops, a crash between any two writes loses nothing.
+
+Every worker runs one. They agree because a job's id follows from its row.
+"""
 
 import threading
 import time
 from collections.abc import Callable
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
 from dicom_node.delivery.courier import Courier
 from dicom_node.durable import Durable, Job
+from dicom_node.heartbeat import Pulse
 from dicom_node.logs import log, where_it_failed
 from dicom_node.results import Results
 from dicom_node.retention import apply_retention
-from dicom_node.spool import Spool
+from dicom_node.spool import studies_in_transfer
 from dicom_node.store.database import Store
 from dicom_node.store.tables import Delivery, DeliveryState, Result, ResultState, Study
 from dicom_node.store.versions import new_version
@@ -23,42 +28,51 @@ _TIDY_SECONDS = 60
 
 
 class Scheduler:
-    def __init__(self, config: Config, store: Store, spool: Spool, worker: Worker) -> None:
-        self._config, self._store, self._spool = config, store, spool
+    def __init__(self, config: Config, store: Store, worker: Worker) -> None:
+        self._config, self._store, self._pulse = config, store, Pulse(store)
         self._wake, self._stopping = threading.Event(), threading.Event()
         results, courier = Results(config, store, worker), Courier(config, store)
         self._fail: dict[str, Callable[[int, int, str], None]] = {"analysis": results.fail, "delivery": courier.fail}
+        self._pulse.beat()
         self._durable = Durable(
-            store.folder.workflows,
+            store.workflows_url,
+            self._pulse.name,
             {"analysis": [results.analyze, results.report], "delivery": [courier.deliver]},
             ["analysis", *(f"to {peer.name}" for peer in config.destinations)],
             on_finish=self._wake.set,
         )
-        self.last_tick = time.monotonic()
         for loop in (self._schedule, self._tidy):
             threading.Thread(target=loop, daemon=True).start()
 
     def stop(self) -> None:
+        """Take on nothing new. The heartbeat goes on, so that no other worker takes over what is under way."""
         self._stopping.set()
 
     def is_busy(self) -> bool:
         return self._durable.is_busy()
 
     def _schedule(self) -> None:
-        while not self._stopping.is_set():
+        while True:
             self._wake.clear()
             try:
-                self._spool.sweep()
-                self._close_quiet_studies()
-                for job in self._due_jobs():
-                    if not self._durable.ensure(job):
-                        # Does nothing if the job has just recorded its own outcome.
-                        self._fail[job.workflow](job.row, job.attempt, "the attempt ended without an outcome")
-                self.last_tick = time.monotonic()
-            except Exception as error:  # A full disk must not end the loop.
+                self._pulse.beat()
+                if not self._stopping.is_set():
+                    self._close_quiet_studies()
+                    for job in self._due_jobs():
+                        self._pursue(job)
+            except Exception as error:  # A full disk or a lost database must not end the loop.
                 log.error("Scheduling failed, and will be tried again: %s", where_it_failed(error))
-                self._stopping.wait(2)
+                time.sleep(2)
             self._wake.wait(_TICK_SECONDS)
+
+    def _pursue(self, job: Job) -> None:
+        runner = self._durable.ensure(job)
+        if runner is None:
+            # Does nothing if the job has just recorded its own outcome.
+            self._fail[job.workflow](job.row, job.attempt, "the attempt ended without an outcome")
+        elif runner and self._pulse.has_stopped(runner):
+            self._fail[job.workflow](job.row, job.attempt, "its worker stopped answering")
+            self._durable.cancel(job)
 
     def _close_quiet_studies(self) -> None:
         quiet = select(Study).where(
@@ -68,26 +82,32 @@ class Scheduler:
             if session.scalar(quiet.limit(1)) is None:
                 return
         with self._store.writing() as session:
-            for study in session.scalars(quiet.order_by(Study.last_received_at)).all():
-                if not self._spool.may_hold(study.uid):
+            studies = session.scalars(quiet.order_by(Study.last_received_at)).all()
+            arriving = studies_in_transfer(self._store.folder, self._config.dicom.timeout_seconds)
+            for study in studies:
+                if not arriving & {study.uid, ""}:
                     log.info("Study %d: closed, version %d is queued", study.id, new_version(study).version)
                     session.flush()
 
     def _due_jobs(self) -> list[Job]:
-        now, jobs = time.time(), []
         with self._store.reading() as session:
-            queued = select(Result).where(Result.state == ResultState.QUEUED, Result.due_at <= now)
-            if result := session.scalar(queued.order_by(Result.id).limit(1)):
-                jobs.append(Job("analysis", "analysis", result.id, result.attempts))
-            for peer in self._config.destinations:
-                # Only the oldest may go, so that a destination gets results in order.
-                pending = select(Delivery).where(
-                    Delivery.state == DeliveryState.PENDING, Delivery.destination == peer.name
-                )
-                delivery = session.scalar(pending.order_by(Delivery.id).limit(1))
-                if delivery and delivery.due_at <= now:
-                    jobs.append(Job("delivery", f"to {peer.name}", delivery.id, delivery.attempts))
-        return jobs
+            started, next_up = self._analyses(session)
+            jobs = [job for peer in self._config.destinations if (job := _next_delivery(session, peer.name))]
+            if not next_up:
+                return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in started]
+        with self._store.writing() as session:
+            started, next_up = self._analyses(session)
+            for result in next_up:
+                result.progress = 0
+            return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in (*started, *next_up)]
+
+    def _analyses(self, session: Session) -> tuple[list[Result], list[Result]]:
+        """Those under way, and one for each idle worker. The rest wait here, where a short study can overtake them."""
+        queued = select(Result).where(Result.state == ResultState.QUEUED)
+        started = list(session.scalars(queued.where(Result.progress.is_not(None))))
+        waiting = queued.where(Result.progress.is_(None), Result.due_at <= time.time())
+        idle = max(0, len(self._pulse.living) - len(started))
+        return started, list(session.scalars(waiting.order_by(Result.start_by, Result.id).limit(idle)))
 
     def _tidy(self) -> None:
         while not self._stopping.is_set():
@@ -97,3 +117,12 @@ class Scheduler:
             except Exception as error:
                 log.error("Retention failed, and will be tried again: %s", where_it_failed(error))
             self._stopping.wait(_TIDY_SECONDS)
+
+
+def _next_delivery(session: Session, destination: str) -> Job | None:
+    """Only the oldest may go, so that a destination gets results in order."""
+    pending = select(Delivery).where(Delivery.state == DeliveryState.PENDING, Delivery.destination == destination)
+    delivery = session.scalar(pending.order_by(Delivery.id).limit(1))
+    if delivery is None or delivery.due_at > time.time():
+        return None
+    return Job("delivery", f"to {destination}", delivery.id, delivery.attempts)

@@ -2,14 +2,17 @@
 
 pynetdicom streams each to a temporary file. It cannot limit that file, drops the association if the disk fills,
 and leaves the file behind if the sender dies, so it is given these files in place of its own.
+A file is locked while it is written, which is how workers, on any machine, know that a transfer is under way.
 """
 
+import fcntl
 import os
 import threading
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydicom import dcmread
 from pynetdicom import _config, dimse_messages
@@ -29,7 +32,7 @@ class SpoolFile:
         self.refusal: str | None = None
         self.is_being_recorded = False
         self.writer = threading.current_thread()
-        self._spool, self._size, self._study_uid = spool, 0, ""
+        self._spool, self._size = spool, 0
         self._descriptor: int | None = None
 
     def write(self, data: bytes) -> int:
@@ -44,6 +47,7 @@ class SpoolFile:
     def _append(self, data: bytes) -> None:
         if self._descriptor is None:
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         remaining = memoryview(data)
         while remaining:
             remaining = remaining[os.write(self._descriptor, remaining) :]
@@ -70,14 +74,6 @@ class SpoolFile:
             except OSError:
                 self._refuse(DISK_FULL)
 
-    def study_uid(self) -> str:
-        """Empty until enough of the header has arrived."""
-        if not self._study_uid:
-            with suppress(Exception):  # Half a header can make pydicom raise nearly anything.
-                header = dcmread(self.path, stop_before_pixels=True, specific_tags=["StudyInstanceUID", "Rows"])
-                self._study_uid = text_in(header, "StudyInstanceUID") if "Rows" in header else ""
-        return self._study_uid
-
     # With `write`, `name` and `file`, these are all that pynetdicom and pydicom ask of a file.
     def flush(self) -> None:
         pass
@@ -101,8 +97,7 @@ class Spool:
         self.folder, self.largest, self.reserve = folder, largest, reserve
         self.files: dict[Path, SpoolFile] = {}
         make_folder(folder.incoming)
-        for leftover in folder.incoming.iterdir():
-            leftover.unlink()
+        studies_in_transfer(folder, 0)
         _config.STORE_RECV_CHUNKED_DATASET = True
         setattr(dimse_messages, "NamedTemporaryFile", self._new_file)  # noqa: B010
 
@@ -117,6 +112,26 @@ class Spool:
             if not file.writer.is_alive() and not file.is_being_recorded:
                 file.close()
 
-    def may_hold(self, study_uid: str) -> bool:
-        """Whether a transfer under way belongs to this study, or has not yet said where it belongs."""
-        return any(file.study_uid() in ("", study_uid) for file in list(self.files.values()))
+
+def studies_in_transfer(folder: DataFolder, timeout_seconds: float) -> set[str]:
+    """With "" for a transfer that has not yet said where it belongs. Deletes what a dead receiver left."""
+    found = set()
+    for path in folder.incoming.glob("*.dcm"):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.time() - status.st_mtime < 2 * timeout_seconds:  # Or its receiver is frozen.
+                    found.add(_study_uid(file))
+            else:
+                if status.st_size or time.time() - status.st_mtime > 60:  # A new file is locked before its first byte.
+                    path.unlink()
+    return found
+
+
+def _study_uid(file: BinaryIO) -> str:
+    with suppress(Exception):  # Half a header can make pydicom raise nearly anything.
+        header = dcmread(file, stop_before_pixels=True, specific_tags=["StudyInstanceUID", "Rows"])
+        return text_in(header, "StudyInstanceUID") if "Rows" in header else ""
+    return ""

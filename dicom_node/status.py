@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from dicom_node.store.tables import Delivery, DeliveryState, InstanceState, ResultState, Study
+from dicom_node.store.tables import Delivery, DeliveryState, InstanceState, Result, ResultState, Study
 
 State = Literal[
     "receiving",
@@ -16,11 +16,13 @@ State = Literal[
     "failed",
     "delivering",
     "parked",
+    "unsigned",
+    "outdated",
     "delivered",
     "analyzed",
     "retracted",
 ]
-NEEDS_ATTENTION: tuple[State, ...] = ("refused", "held", "failed", "parked")
+NEEDS_ATTENTION: tuple[State, ...] = ("refused", "held", "failed", "parked", "outdated")
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,26 @@ def standing_of(study: Study, configured: Collection[str] | None = None) -> Stan
         )
     if study.is_retracted:
         return Standing("retracted", result.detail)
+    if signing_of(study) == "outdated":
+        return Standing("outdated", "it changed after it was signed; nothing is sent until it is signed again")
+    if waiting := [row.destination for row in result.deliveries if row.state == DeliveryState.UNSIGNED]:
+        return Standing("unsigned", f"waiting for a signature before it goes to {', '.join(waiting)}")
     if not result.deliveries:
-        return Standing("analyzed", "no destination was configured")
+        why = "an upload is sent only on request" if study.is_upload else "no destination was configured"
+        return Standing("analyzed", why)
     return Standing("delivered", "to " + ", ".join(dict.fromkeys(row.destination for row in result.deliveries)))
+
+
+def last_signed(study: Study) -> Result | None:
+    """Unless it has been withdrawn."""
+    last = next((result for result in reversed(study.results) if result.signed_by or result.is_withdrawal), None)
+    return last if last and last.signed_by else None
+
+
+def signing_of(study: Study) -> Literal["unsigned", "signed", "outdated"]:
+    if (signed := last_signed(study)) is None:
+        return "unsigned"
+    return "signed" if signed is study.results[-1] and not study.is_open else "outdated"
 
 
 def is_finished(study: Study) -> bool:

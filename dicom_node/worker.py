@@ -13,6 +13,7 @@ from analyzers.progress import Progress
 from analyzers.request import Analysis, Request
 from dicom_node.errors import AnalysisError
 from dicom_node.logs import log, silence_libraries, where_it_failed
+from dicom_node.processes import exit_with_parent
 
 _START_SECONDS = 600
 
@@ -82,7 +83,8 @@ def _serve(models: ModelChoice, pipe: Connection) -> None:
     # A signal to the whole process group is the parent's to handle, so that it can drain.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
+    os.nice(10)  # A scope that is sending, and a clinician at the console, come first.
     silence_libraries()
     try:
         from analyzers.pipeline import Pipeline
@@ -96,9 +98,3 @@ def _serve(models: ModelChoice, pipe: Connection) -> None:
         return
     except Exception as error:
         pipe.send(AnalysisError(str(error) if isinstance(error, EndonodeError) else where_it_failed(error)))
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

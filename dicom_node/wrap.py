@@ -21,7 +21,7 @@ from analyzers.media.sources import Source
 from analyzers.media.video import open_video
 from analyzers.models.pretrained import sha256_of
 from reporting.context import derived_uid
-from reporting.identity import Patient
+from reporting.identity import ANONYMOUS, Patient
 
 PLAIN_KINDS: dict[str, Literal["picture", "video"]] = {
     **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"), "picture"),
@@ -50,7 +50,7 @@ class PlainStudy:
 
 def plain_sources(files: Sequence[Path], study: PlainStudy) -> list[Source]:
     """UIDs derive from content and identity, so the same files sent twice are the same study."""
-    files = sorted(files, key=_natural_order)
+    files = sorted(files, key=lambda path: natural_order(path.name))
     digests = [sha256_of(path) for path in files]
     study_uid = derived_uid("plain study", repr(study), *digests)
     sources = []
@@ -84,9 +84,9 @@ def write_dicom(source: Source, target: Path) -> None:
         _append_fragments(file, stream, video.stat().st_size)
 
 
-def _natural_order(path: Path) -> list[str]:
+def natural_order(name: str) -> list[str]:
     """frame2 before frame10."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.lower())]
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name.lower())]
 
 
 def _study_header(study: PlainStudy, study_uid: str) -> Dataset:
@@ -94,7 +94,7 @@ def _study_header(study: PlainStudy, study_uid: str) -> Dataset:
     header.file_meta = FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     header.SpecificCharacterSet = "ISO_IR 192"
-    header.PatientID = patient.id or f"ANONYMOUS-{study_uid[-10:]}"
+    header.PatientID = patient.id or ANONYMOUS + study_uid[-10:]
     header.PatientName = patient.name or ("" if patient.id else "ANONYMOUS^ANONYMOUS")
     header.PatientBirthDate, header.PatientSex, header.IssuerOfPatientID = (
         patient.birth_date,

@@ -75,6 +75,8 @@ class Concept:
     caveat: str | None = None
     needs_consent: bool = False
     """Reaches the EHR only where its destination asks for it."""
+    choices: tuple[Value, ...] = ()
+    """What a signer may correct it to."""
 
 
 _MAYO_GRADES: dict[Value, Code] = {
@@ -120,6 +122,7 @@ CONCEPTS = {
         unit=_unit("{0:3}", "range: 0:3"),
         coded=_MAYO_GRADES.__getitem__,
         abnormal=bool,
+        choices=tuple(_MAYO_GRADES),
         caveat="The Mayo subscore is that of the worst area seen. It does not diagnose, and applies only where "
         "ulcerative colitis is the diagnosis.",
     ),
@@ -130,6 +133,7 @@ CONCEPTS = {
         _private("HISTOLOGY", "Predicted histology of polyp"),
         coded=_histology,
         abnormal=lambda _: True,
+        choices=tuple(_HISTOLOGIES),
         caveat="Histology is predicted from appearance and does not replace pathology. "
         "Several stills can show one polyp.",
     ),
@@ -146,12 +150,16 @@ CONCEPTS = {
         caveat="Cleansing runs from 1 (under 25% of the mucosa visible) to 5 (over 90%).",
     ),
     ("cleansing", "frame_score"): Concept(
-        _private("CLEANFRAME", "Cleansing score of frame"), unit=_CLEANSING_SCALE, suffix=" of 5"
+        _private("CLEANFRAME", "Cleansing score of frame"),
+        unit=_CLEANSING_SCALE,
+        suffix=" of 5",
+        choices=(1, 2, 3, 4, 5),
     ),
     ("cleansing", "adequate"): Concept(
         _private("PREPARATION", "Bowel preparation"),
         coded=_ADEQUACY.__getitem__,
         abnormal=lambda adequate: not adequate,
+        choices=tuple(_ADEQUACY),
     ),
     ("cleansing", "adequate_by_mean"): Concept(
         _private("PREPBYMEAN", "Preparation by the cut-off of 2.95"),
@@ -159,12 +167,15 @@ CONCEPTS = {
         caveat="The cut-off of 2.95 was published for another camera, and has not been validated for this model.",
     ),
     ("cleansing", "overall_grade"): Concept(
-        _private("PREPGRADE", "Preparation grade"), coded=_PREPARATION_GRADES.__getitem__
+        _private("PREPGRADE", "Preparation grade"),
+        coded=_PREPARATION_GRADES.__getitem__,
+        choices=tuple(_PREPARATION_GRADES),
     ),
     ("cleansing", "third_grade"): Concept(
         _private("PREPTHIRD", "Segmental preparation grade"),
         unit=_unit("{1:4}", "range: 1:4"),
         suffix=" (1 is best, 4 is worst)",
+        choices=(1, 2, 3, 4),
     ),
     ("readability", "readable_share"): Concept(
         _private("READABLE", "Readable share of the video"), unit=PERCENT, suffix="%"

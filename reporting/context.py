@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 
-from analyzers.findings import Finding, StudyFindings
+from analyzers.findings import Finding, StudyFindings, Value
 from analyzers.media.header import frame_count, items_in, number_in, text_in
 from reporting.identity import Patient, clean_date
 
@@ -93,6 +94,26 @@ class Context:
 
 
 @dataclass(frozen=True)
+class Decision:
+    outcome: Literal["accepted", "corrected", "rejected"] = "accepted"
+    value: Value | None = None
+    """Of a correction. None says that it cannot be assessed."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    user: str
+    name: str
+    organization: str
+    model_findings: list[Finding]
+    """The models' own answers, which stay on record."""
+    decisions: list[Decision]
+    """One for each of them."""
+    comment: str = ""
+    is_amendment: bool = False
+
+
+@dataclass(frozen=True)
 class Report:
     """One version of a study's result. The same report always gives the same bytes, so a resend is identical."""
 
@@ -105,6 +126,17 @@ class Report:
     """SOP Instance UIDs of the earlier versions."""
     withdrawal: str | None = None
     """Why the earlier versions are withdrawn, if that is this report's only message."""
+    signature: Signature | None = None
+
+    @property
+    def state(self) -> str:
+        return "withdrawn" if self.withdrawal is not None else "final" if self.signature else "preliminary"
+
+    @property
+    def issued_at_site(self) -> datetime:
+        """In the time zone that the study's other times are in."""
+        offset = self.context.utc_offset
+        return self.issued.astimezone(datetime.strptime(offset, "%z").tzinfo) if offset else self.issued
 
     @property
     def standing_findings(self) -> list[Finding]:

@@ -60,6 +60,14 @@ def agreed_patient(claims: Iterable[Patient]) -> Patient:
     return Patient(**{field: texts[0] for field, texts in stated.items() if texts})
 
 
+ANONYMOUS = "ANONYMOUS-"
+"""Begins the Patient ID of plain files for which nobody gave one."""
+
+
+def is_anonymous(patient_id: str) -> bool:
+    return patient_id.startswith(ANONYMOUS)
+
+
 def clean_date(text: str) -> str:
     """YYYYMMDD, or "" for anything that is not plainly a date with its year first."""
     if not (match := re.fullmatch(r"([12]\d{3})[-./]?(\d\d)[-./]?(\d\d)", text, re.ASCII)):

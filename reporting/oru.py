@@ -1,6 +1,7 @@
 """The HL7 2.5.1 ORU^R01, modelled on IHE RAD-128."""
 
 import hashlib
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
 from hl7apy.core import Message, Segment
@@ -27,9 +28,12 @@ class CharacterSetError(EndonodeError):
     """The message cannot be written for its receiver without changing a name or another text."""
 
 
-def observation_result(report: Report, settings: OruSettings, destination: str = "") -> bytes:
+def observation_result(
+    report: Report, settings: OruSettings, destination: str = "", *, pdf: bytes | None = None, corrects: bool = False
+) -> bytes:
+    """`corrects` says that this destination may hold a signed version."""
     context, issued = report.context, f"{report.issued:%Y%m%d%H%M%S%z}"
-    status = "R" if report.withdrawal is None else "C"
+    status = "C" if corrects or report.withdrawal is not None else "F" if report.signature else "R"
     message = Message("ORU_R01", version=VERSION)
     header: dict[int, Field] = {
         3: settings.sending_application,
@@ -49,13 +53,15 @@ def observation_result(report: Report, settings: OruSettings, destination: str =
     _fill(patient.add_group("ORU_R01_VISIT").add_segment("PV1"), visit)
     order = result.add_group("ORU_R01_ORDER_OBSERVATION")
     _fill(order.add_segment("OBR"), _order(context) | {22: issued, 25: status})
+    if signature := report.signature:
+        order.obr.obr_32 = "&".join(map(_escaped, (signature.user, *_name(signature.name)))).rstrip("&")
     _fill(order.add_group("ORU_R01_TIMING_QTY").add_segment("TQ1"), {1: "1", 9: ("R", "Routine", "HL70485")})
-    findings = [
-        finding
-        for finding in report.standing_findings
-        if settings.suggestions or not codes.concept_of(finding).needs_consent
-    ]
-    for number, fields in enumerate(_observations(report, findings), start=1):
+    observations = list(_observations(report, findings_for(report, settings)))
+    if pdf:
+        observations.append(
+            {2: "ED", 3: _coded(_REPORT_TEXT), 4: "PDF", 5: ("", "AP", "PDF", "Base64", b64encode(pdf).decode())}
+        )
+    for number, fields in enumerate(observations, start=1):
         _fill(order.add_group("ORU_R01_OBSERVATION").add_segment("OBX"), {1: str(number), 11: status} | fields)
     if not message.to_er7().isascii():
         _fill(message.msh, {18: _CHARACTER_SETS[settings.character_set]})
@@ -64,6 +70,11 @@ def observation_result(report: Report, settings: OruSettings, destination: str =
     except UnicodeEncodeError as error:
         reason = f"a name or other text cannot be written in {settings.character_set}, the destination's character_set"
         raise CharacterSetError(reason) from error
+
+
+def findings_for(report: Report, settings: OruSettings) -> list[Finding]:
+    findings = report.standing_findings
+    return [finding for finding in findings if settings.suggestions or not codes.concept_of(finding).needs_consent]
 
 
 def _patient(context: Context) -> dict[int, Field]:
@@ -137,10 +148,14 @@ def _short_id(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20].upper()
 
 
+def _escaped(text: str) -> str:
+    return without_control_characters(text).translate(_ESCAPES)
+
+
 def _fill(segment: Segment, fields: dict[int, Field]) -> None:
     # hl7apy escapes only three of the five delimiters, and lets a carriage return start a new segment.
     for position, field in fields.items():
         components = [field] if isinstance(field, str) else field
-        text = "^".join(without_control_characters(part).translate(_ESCAPES) for part in components).rstrip("^")
+        text = "^".join(map(_escaped, components)).rstrip("^")
         if text:
             setattr(segment, f"{segment.name.lower()}_{position}", text)

@@ -14,3 +14,4 @@ class OruSettings(BaseModel, extra="forbid", frozen=True):
     patient_class: Literal["E", "I", "O", "U"] = "U"
     suggestions: bool = False
     """Whether unreviewed ICD-10 suggestions are wanted."""
+    embed_pdf: bool = False

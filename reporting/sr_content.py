@@ -56,7 +56,7 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
             measurements.append(sr.Measurement(codes.CERTAINTY, certainty, codes.PERCENT, algorithm_id=algorithm))
     cited = [(images[evidence.sop_instance_uid], evidence) for evidence in finding.evidence]
     sources = [
-        sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
+        sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, frames_of(image, evidence))
         for image, evidence in cited
     ]
     measurements += [_outline(image, evidence, algorithm) for image, evidence in cited if len(evidence.outline) > 2]
@@ -76,7 +76,7 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
 def _outline(image: Image, evidence: Evidence, algorithm: sr.AlgorithmIdentification | None) -> sr.Measurement:
     """As the coordinates of a measurement, since PixelMed rejects a report that mixes TID 1410 and 1501 groups."""
     shares = np.array([*evidence.outline, evidence.outline[0]], np.float32)
-    source = sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, _frames(image, evidence))
+    source = sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, frames_of(image, evidence))
     region = sr.CoordinatesForMeasurement("POLYLINE", shares * [image.columns, image.rows], source)
     area = round(100 * cv2.contourArea(shares), 1)
     return sr.Measurement(codes.OUTLINE, area, codes.PERCENT, algorithm_id=algorithm, referenced_coordinates=[region])
@@ -86,7 +86,7 @@ def _summary_group(report: Report, findings: list[Finding]) -> Group:
     lines = narrative(report, findings)
     examination = sr.QualitativeEvaluation(codes.EXAMINATION, codes.EXAMINATIONS[report.findings.examination])
     group = Group(
-        tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, "summary"), lines[0]),
+        tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, "summary"), _as_text(lines[0])),
         finding_type=codes.SUMMARY,
         qualitative_evaluations=[examination] if findings else None,
     )
@@ -99,7 +99,7 @@ def _with_comments(group: Group, comments: list[str]) -> Group:
     return group
 
 
-def _frames(image: Image, evidence: Evidence) -> list[int] | None:
+def frames_of(image: Image, evidence: Evidence) -> list[int] | None:
     """A stream may hold more frames than its header admits; the text then still gives the time."""
     numbered = image.sop_class_uid not in _SINGLE_FRAME_CLASSES and evidence.frame <= image.frames
     return [evidence.frame] if numbered else None

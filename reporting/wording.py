@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings
+from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings, Value
 from reporting.codes import EXAMINATIONS, SITE_WORDS, certainty_of, concept_of
 from reporting.context import Report
 
@@ -14,13 +14,22 @@ def title_of(finding: Finding) -> str:
     return f"{name} ({SITE_WORDS.get(finding.site, finding.site)})" if finding.site else name
 
 
-def verdict_of(finding: Finding) -> str:
+def value_words(finding: Finding, value: Value | None) -> str:
     concept = concept_of(finding)
+    if value is None:
+        return "not assessable"
+    return concept.coded(value).meaning if concept.coded else f"{value}{concept.suffix}"
+
+
+def answer_of(finding: Finding) -> str:
+    words, certainty = value_words(finding, finding.value), certainty_of(finding)
     if finding.value is None:
-        return f"{title_of(finding)}: not assessable, {finding.reason}"
-    value = concept.coded(finding.value).meaning if concept.coded else f"{finding.value}{concept.suffix}"
-    certainty = certainty_of(finding)
-    return f"{title_of(finding)}: {value}" + ("" if certainty is None else f" (probability {certainty}%)")
+        return f"{words}, {finding.reason}"
+    return words if certainty is None else f"{words} (probability {certainty}%)"
+
+
+def verdict_of(finding: Finding) -> str:
+    return f"{title_of(finding)}: {answer_of(finding)}"
 
 
 def details_of(finding: Finding) -> list[str]:
@@ -44,25 +53,64 @@ def warnings_of(findings: StudyFindings) -> list[str]:
     return warnings
 
 
+def status_of(report: Report) -> str:
+    if report.withdrawal is not None:
+        return "RESULT WITHDRAWN. Disregard every earlier automated result for this examination."
+    if (signature := report.signature) is None:
+        return "PRELIMINARY: automated analysis, not reviewed by a clinician."
+    signer = f"{person_words(signature.name)}, {signature.organization}"
+    kind = "FINAL, AMENDED" if signature.is_amendment else "FINAL"
+    return f"{kind}: reviewed and signed by {signer}, on {report.issued_at_site:%Y-%m-%d at %H:%M}."
+
+
 def narrative(report: Report, findings: Sequence[Finding]) -> list[str]:
     """The whole report, one statement a line."""
     if report.withdrawal is not None:
-        return [
-            "RESULT WITHDRAWN. Disregard every earlier automated result for this examination.",
-            f"Reason: {report.withdrawal}",
-        ]
-    lines = ["PRELIMINARY: automated analysis, not reviewed by a clinician.", *warnings_of(report.findings)]
-    if report.replaces:
-        lines.append(f"Version {report.version}. It replaces the earlier automated result for this examination.")
+        return [status_of(report), f"Reason: {report.withdrawal}"]
+    lines = [status_of(report), *warnings_of(report.findings), *succession_of(report)]
     lines.append(f"Examination: {EXAMINATIONS[report.findings.examination].meaning}.")
+    if report.signature and report.signature.comment:
+        lines.append(f"Signer's comment: {report.signature.comment}")
     lines += [" ".join([f"{verdict_of(finding)}.", *details_of(finding)]) for finding in findings]
-    lines += report.findings.notes
+    return lines + small_print(report, findings)
+
+
+def succession_of(report: Report) -> list[str]:
+    earlier = "result" if report.signature else "automated result"
+    return [f"Version {report.version}. It replaces the earlier {earlier} for this examination."] * bool(
+        report.replaces
+    )
+
+
+def small_print(report: Report, findings: Sequence[Finding]) -> list[str]:
     caveats = (concept_of(finding).caveat for finding in findings if finding.value is not None)
-    lines += dict.fromkeys(caveat for caveat in caveats if caveat)
-    lines.append(f"Models: {'; '.join(map(model_words, report.findings.models))}.")
     starter = any(model.starter for model in report.findings.models)
-    lines.append("Not a certified medical device." + " Starter models are for research and evaluation only." * starter)
-    return lines
+    return [
+        *report.findings.notes,
+        *dict.fromkeys(caveat for caveat in caveats if caveat),
+        f"Models: {'; '.join(map(model_words, report.findings.models))}.",
+        "Not a certified medical device." + " Starter models are for research and evaluation only." * starter,
+    ]
+
+
+def person_words(dicom_name: str) -> str:
+    """Every spelling of a name, family name first."""
+    spellings = []
+    for group in filter(None, dicom_name.split("=")):
+        family, *others = group.split("^")
+        given, middle, prefix, suffix = [*others, "", "", "", ""][:4]
+        rest = " ".join(filter(None, (prefix, given, middle, suffix)))
+        spellings.append(", ".join(filter(None, (family, rest))))
+    return " / ".join(spellings)
+
+
+def date_words(date: str) -> str:
+    return f"{date[:4]}-{date[4:6]}-{date[6:]}" if date else ""
+
+
+def time_words(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}"
 
 
 def model_words(model: ModelIdentity) -> str:
@@ -70,5 +118,4 @@ def model_words(model: ModelIdentity) -> str:
 
 
 def _moment(evidence: Evidence) -> str:
-    minutes, seconds = divmod(int(evidence.seconds or 0), 60)
-    return f"{minutes}:{seconds:02} (frame {evidence.frame})"
+    return f"{time_words(evidence.seconds or 0)} (frame {evidence.frame})"

@@ -24,7 +24,7 @@ from analyzers.media.frames import Frame, Picture, to_working_size
 from analyzers.media.header import check_header_dimensions, frame_count, number_in, text_in
 from analyzers.media.limits import check_dimensions
 from analyzers.media.pictures import read_picture
-from analyzers.media.video import video_frames
+from analyzers.media.video import VideoReader, video_frames
 
 
 def is_video(header: Dataset) -> bool:
@@ -32,7 +32,7 @@ def is_video(header: Dataset) -> bool:
     return header.file_meta.TransferSyntaxUID in uid.MPEGTransferSyntaxes or _frame_times(header) is not None
 
 
-def dicom_frames(path: Path) -> Iterator[Frame]:
+def dicom_frames(path: Path, read_video: VideoReader = video_frames) -> Iterator[Frame]:
     with _as_media_error(), path.open("rb") as file:
         header = dcmread(file, stop_before_pixels=True)
         syntax = header.file_meta.TransferSyntaxUID
@@ -44,7 +44,7 @@ def dicom_frames(path: Path) -> Iterator[Frame]:
         count = frame_count(header)
         check_header_dimensions(header)
         if syntax in uid.MPEGTransferSyntaxes:
-            yield from video_frames(JoinedFragments(file, locate_fragments(file, length)), count)
+            yield from read_video(JoinedFragments(file, locate_fragments(file, length)), count)
             return
         times, number = _frame_times(header), 0
         for number, pixels in enumerate(_decoders(path, file, length, header), start=1):

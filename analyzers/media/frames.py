@@ -25,6 +25,8 @@ class Frame:
     seconds: float | None
     """None for a still."""
     pixels: Callable[[], Picture]
+    preference: float = 1
+    """Of neighbouring frames, the highest is looked at. It is 0 for one that needs others decoded first."""
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

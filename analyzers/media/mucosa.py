@@ -23,6 +23,7 @@ class Mucosa:
     native: Picture
     """The box as the frame has it."""
     frame_size: tuple[int, int]
+    has_text: bool = False
 
     def place(self, mask: Mask) -> Mask:
         """Bring a mask over the whole frame into this square."""
@@ -40,13 +41,8 @@ def extract_mucosa(frame: Picture) -> Mucosa:
     area = np.s_[top : top + height, left : left + width]
     picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
     visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
-    return Mucosa(
-        picture,
-        visible & ~find_text(picture),
-        (left, top, width, height),
-        frame[area],
-        (frame.shape[1], frame.shape[0]),
-    )
+    text, size = find_text(picture), (frame.shape[1], frame.shape[0])
+    return Mucosa(picture, visible & ~text, (left, top, width, height), frame[area], size, bool(text.any()))
 
 
 def masked_input(picture: Picture, visible: Mask) -> Picture:

@@ -19,6 +19,8 @@ def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
                 window = []
             if not window or not _same_slot(window[-1], frame, CANDIDATE_SECONDS):
                 window.append(frame)
+            elif frame.preference > window[-1].preference:
+                window[-1] = frame
     except MediaError:
         if window:
             yield window

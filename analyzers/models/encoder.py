@@ -1,11 +1,12 @@
 """The one encoder pass that every head reads."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzers.lazy import lazy
 from analyzers.media.frames import Picture
 from analyzers.models.pretrained import ENCODER_SHA256
 from analyzers.models.runtime import Compiled, Floats, compile_network
@@ -21,16 +22,16 @@ class Encoding:
     def __init__(self, picture: Picture) -> None:
         self.shared = _trunk(len(picture))(picture)
 
-    @cached_property
+    @lazy
     def final(self) -> Floats:
         return _tail(len(self.shared))(self.shared)
 
-    @cached_property
+    @lazy
     def patches(self) -> Floats:
         """Each patch's final token beside the trunk's, which still knows colour and focus."""
         return np.hstack([self.final[1:], self.shared[1:]])
 
-    @cached_property
+    @lazy
     def summary(self) -> Floats:
         return np.concatenate([self.final[0], self.patches.mean(axis=0)])
 

@@ -4,6 +4,7 @@ import copy
 from functools import cache
 
 import torch
+from monai.networks.blocks.selfattention import SABlock
 from monai.networks.nets.resnet import ResNet
 from monai.networks.nets.vit import ViT
 from safetensors.torch import load_file
@@ -102,6 +103,8 @@ def pretrained_vit(side: int) -> ViT:
     for layer in vit.modules():
         if isinstance(layer, nn.LayerNorm):
             layer.eps = 1e-6
+        if isinstance(layer, SABlock):
+            layer.use_flash_attention = True  # One operation, for which runtimes have a fast kernel.
     vit.load_state_dict(_in_monai_names(load_file(encoder_weights()), side // PATCH_SIDE))
     return vit.eval()
 

@@ -1,11 +1,13 @@
-"""Run torch networks through OpenVINO. A converted network is cached, so a later run never imports torch."""
+"""Run torch networks, through OpenVINO on a CPU. A converted network is cached, so a later run never imports torch."""
 
 import hashlib
 import os
 import shutil
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
@@ -14,7 +16,9 @@ import numpy as np
 import openvino
 from numpy.typing import NDArray
 
+from analyzers.models.cuda import BatchedNetwork, has_cuda
 from analyzers.models.pretrained import sha256_of
+from analyzers.parallel import THREADS
 
 if TYPE_CHECKING:
     from torch import nn
@@ -22,23 +26,59 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float32]
 Compiled = Callable[[NDArray[np.generic]], Floats]
 
+_TRACING = threading.Lock()
+"""torch traces one network at a time."""
+
 
 def compile_network(build: Callable[[], "nn.Module"], input_shape: tuple[int, ...], cache_key: str = "") -> Compiled:
-    """For one input at a time, in bf16 where the processor has it. `cache_key` must identify the weights."""
-    shape = [1, *input_shape]
-    folder = _cache_folder(f"{cache_key} {shape}") if cache_key else None
-    graph = folder and _load(folder)
-    if graph is None:
-        graph = _convert(build(), shape)
-        if folder:
-            _save(graph, folder)
-    request = openvino.Core().compile_model(graph, "CPU").create_infer_request()
+    """Takes one input at a time, from any thread, and compiles at the first. `cache_key` must identify the weights."""
+
+    def prepare() -> Compiled:
+        if has_cuda():
+            with _TRACING:
+                return BatchedNetwork(build())
+        return compile_graph(_graph(build, [1, *input_shape], cache_key))
+
+    return when_first_called(prepare)
+
+
+def when_first_called(prepare: Callable[[], Compiled]) -> Compiled:
+    lock, prepared = threading.Lock(), cache(prepare)
 
     def run(value: NDArray[np.generic]) -> Floats:
-        output: Floats = request.infer(np.ascontiguousarray(value, np.float32)[None])[0][0]
+        with lock:
+            network = prepared()
+        return network(value)
+
+    return run
+
+
+def compile_graph(graph: openvino.Model) -> Compiled:
+    """In bf16 where the processor has it, and in fp32 elsewhere. Each calling thread gets a core of its own."""
+    # Pinned threads of two networks, or of two workers, would queue for one core while another idles.
+    settings = {"NUM_STREAMS": THREADS, "INFERENCE_NUM_THREADS": THREADS, "ENABLE_CPU_PINNING": False}
+    compiled, own = openvino.Core().compile_model(graph, "CPU", settings), threading.local()
+
+    def run(value: NDArray[np.generic]) -> Floats:
+        if not hasattr(own, "request"):
+            own.request = compiled.create_infer_request()
+        own.request.start_async(np.ascontiguousarray(value, np.float32)[None], share_inputs=True)
+        own.request.wait()
+        output: Floats = own.request.get_output_tensor().data[0].copy()
         return output
 
     return run
+
+
+def _graph(build: Callable[[], "nn.Module"], shape: list[int], cache_key: str) -> openvino.Model:
+    folder = _cache_folder(f"{cache_key} {shape}") if cache_key else None
+    graph = folder and _load(folder)
+    if graph is None:
+        with _TRACING:
+            graph = _convert(build(), shape)
+        if folder:
+            _save(graph, folder)
+    return graph
 
 
 def _convert(network: "nn.Module", shape: list[int]) -> openvino.Model:

@@ -1,6 +1,7 @@
 """Encode each training picture once, and keep the result on disk."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from analyzers.errors import ManifestError, MediaError
 from analyzers.media.frames import Mask, to_working_size
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.media.pictures import read_mask, read_picture
+from analyzers.parallel import in_parallel
 from analyzers.progress import Progress
 from analyzers.training.manifest import Example
 
@@ -43,20 +45,24 @@ class Workspace:
         """`name` is the cache's key, and so must change with `extract`."""
         folder = self.cache / f"{name}-seed{self.seed}"
         folder.mkdir(parents=True, exist_ok=True)
-        found = []
-        for done, example in enumerate(examples):
-            self.progress(f"Encoding pictures ({name})", done / len(examples))
+
+        def encode(example: Example) -> Views:
             digest = _digest(example)
             path = folder / f"{digest}.npy"
             if not path.exists():
                 random = np.random.default_rng([self.seed, int(digest[:8], 16)])
-                partial = path.with_suffix(".partial.npy")
+                partial = path.with_suffix(f".{threading.get_ident()}.partial.npy")
                 try:
                     np.save(partial, np.array(list(extract(*load_example(example), random)), np.float16))
                 except MediaError as error:
                     raise ManifestError(f"{example.file}: {error}") from error
                 partial.replace(path)
-            found.append(Views(path))
+            return Views(path)
+
+        found: list[Views] = []
+        for views in in_parallel(encode, examples):
+            self.progress(f"Encoding pictures ({name})", len(found) / len(examples))
+            found.append(views)
         return found
 
     def keep_outline(self, example: Example, outline: Mask | None) -> None:

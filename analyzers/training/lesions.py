@@ -17,6 +17,7 @@ from analyzers.models.folder import Weights
 from analyzers.models.heads import compile_patch_scorer
 from analyzers.models.shapes import GRID, INPUT_SIDE, WIDTH
 from analyzers.outlines import CELLS, Outline, outlines_in, parts_of
+from analyzers.parallel import in_parallel
 from analyzers.training.augment import as_another_camera
 from analyzers.training.features import Views, Workspace
 from analyzers.training.folds import Rows
@@ -46,7 +47,7 @@ def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
         weights = _tune(views, training, random, stage or f"Training without fold {rows.fold[held_out][0]}", workspace)
         fold_models.extend([] if stage else [weights])
         score = compile_patch_scorer(weights)
-        return np.array([score(views[row][0][:, :WIDTH]) for row in np.flatnonzero(held_out)])
+        return np.array(list(in_parallel(score, (views[row][0][:, :WIDTH] for row in np.flatnonzero(held_out)))))
 
     logits = rows.cross_fit(logits_of)
     strongest = np.array([max((outline.confidence for outline in outlines_in(row)), default=0) for row in logits])

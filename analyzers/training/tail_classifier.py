@@ -10,6 +10,7 @@ from torch import Tensor
 
 from analyzers.models.folder import Weights
 from analyzers.models.heads import compile_patch_scorer
+from analyzers.parallel import in_parallel
 from analyzers.training.features import Views, Workspace
 from analyzers.training.folds import Rows
 from analyzers.training.metrics import Array
@@ -37,10 +38,11 @@ class TailTask:
             stage = f"Training without fold {self.rows.fold[held_out][0]}"
             fold_models.append(self._tune(training, random, stage, workspace))
             score = compile_patch_scorer(fold_models[-1])
-            both = (
-                (score(self.views[row][0]), score(self.mirrored[row][0])) for row in np.flatnonzero(held_out).tolist()
-            )
-            return np.array([np.mean(logits, axis=(0, 1)) for logits in both])
+
+            def logits(row: int) -> Array:
+                return np.asarray(np.mean([score(self.views[row][0]), score(self.mirrored[row][0])], axis=(0, 1)))
+
+            return np.array(list(in_parallel(logits, np.flatnonzero(held_out).tolist())))
 
         return self.rows.cross_fit(logits_of), fold_models
 

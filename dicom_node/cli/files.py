@@ -28,6 +28,9 @@ def analyze(
     mask: Annotated[
         Path | None, typer.Option(help="A still's lesion mask, or a folder of masks named as the stills.")
     ] = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Score every frame, which takes far longer.")
+    ] = False,
     patient_id: identity.PatientId = "",
     issuer: identity.Issuer = "",
     patient_name: identity.Name = "",
@@ -35,10 +38,12 @@ def analyze(
     accession: identity.Accession = "",
     study_date: identity.StudyDate = "",
 ) -> None:
-    """Analyze files without a node, and write findings.json, sr.dcm and oru.hl7 for each study."""
-    from dicom_node.config import Config, load_config
+    """Analyze files without a node, and write report.pdf, findings.json, sr.dcm and oru.hl7 for each study."""
+    from dicom_node.config import Config, Studies, load_config
 
     settings = load_config(config) if config else Config(data_dir=out)
+    if exhaustive:
+        settings = settings.model_copy(update={"studies": Studies(exhaustive=True)})
     patient = identity.stated_patient(patient_id, issuer, patient_name, birth_date)
     annotations = stated_annotations(settings, segments, small_bowel)
     inputs = gather_inputs(paths, patient, accession, study_date, mask)

@@ -6,16 +6,21 @@ from typing import Annotated
 import typer
 
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, progress_bar, say
+from dicom_node.roles import Role
 
 
-def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Receive studies, analyze them and deliver the results."""
+def serve(
+    config: ConfigFile = DEFAULT_CONFIG,
+    role: Annotated[list[Role] | None, typer.Option(help="Run only this part. May be repeated.")] = None,
+) -> None:
+    """Receive studies, analyze them, deliver the results and serve the console."""
     from dicom_node.config import load_config
 
     settings = load_config(config)
     from dicom_node import service
 
-    service.serve(settings)
+    wanted = role or [part for part in Role if part != Role.CONSOLE or settings.console]
+    service.serve(settings, [part for part in Role if part in wanted])
 
 
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:

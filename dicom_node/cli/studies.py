@@ -40,7 +40,7 @@ def status(
     settings, store = _open(config)
     names = [peer.name for peer in settings.destinations]
     with store.reading() as session:
-        found = [find_study(session, study)] if study else newest_studies(session)
+        found = [find_study(session, study)] if study else newest_studies(session, NEEDS_ATTENTION if attention else ())
         standings = ((row, standing_of(row, names)) for row in found)
         shown = list(
             islice((pair for pair in standings if not attention or pair[1].state in NEEDS_ATTENTION), limit + 1)
@@ -95,9 +95,9 @@ def resend(
     from dicom_node import operations
 
     settings, store = _open(config)
-    if not (names := [peer.name for peer in settings.destinations if to in (None, peer.name)]):
+    if not (peers := [peer for peer in settings.destinations if to in (None, peer.name)]):
         raise OperationError(f"the config has no destination {to or ''}".strip())
-    _act(store, study, "resend", lambda row: operations.resend(row, names))
+    _act(store, study, "resend", lambda row: operations.resend(row, peers))
 
 
 def reconcile(
@@ -144,7 +144,7 @@ def _open(config: Path) -> tuple["Config", "Store"]:
     from dicom_node.store.database import Store
 
     settings = load_config(config)
-    return settings, Store(settings.data_dir)
+    return settings, Store.of(settings)
 
 
 def _act(store: "Store", reference: str, name: str, action: Callable[["Study"], str], actor: str = "") -> None:

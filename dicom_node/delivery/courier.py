@@ -1,21 +1,16 @@
 """One attempt at one delivery, and what its outcome means for the next."""
 
-import hashlib
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from analyzers.errors import EndonodeError
 from dicom_node.config import Config, Destination, Ehr
 from dicom_node.delivery import ehr, pacs
 from dicom_node.delivery.outcome import Kind, Outcome
+from dicom_node.documents import Documents
 from dicom_node.logs import log, where_it_failed
 from dicom_node.store.database import Store
-from dicom_node.store.folder import write_durably
-from dicom_node.store.tables import Delivery, DeliveryState, Result
-from dicom_node.store.versions import load_report
-from reporting.oru import observation_result
-from reporting.oru_settings import OruSettings
+from dicom_node.store.tables import Delivery, DeliveryState
 
 MAX_REFUSALS = 5
 
@@ -32,8 +27,10 @@ class Courier:
             if peer is None or delivery.state != DeliveryState.PENDING or delivery.attempts != attempt:
                 return
             delivery.was_tried = True
+            documents = Documents(self.store.folder, result)
+            corrects = bool(result.signed_by) and _may_hold_a_signed_version(delivery)
         try:
-            outcome = self._send(peer, result)
+            outcome = self._send(peer, documents, corrects)
         except EndonodeError as error:
             outcome = Outcome(Kind.REJECTED, str(error))
         except Exception as error:
@@ -69,15 +66,13 @@ class Courier:
     def _peer(self, delivery: Delivery) -> Destination | None:
         return next((peer for peer in self.config.destinations if peer.name == delivery.destination), None)
 
-    def _send(self, peer: Destination, result: Result) -> Outcome:
+    def _send(self, peer: Destination, documents: Documents, corrects: bool) -> Outcome:
         if isinstance(peer, Ehr):
-            return ehr.send_message(peer, self._message_file(peer, result).read_bytes())
-        return pacs.store_report(peer, self.config.dicom.ae_title, self.store.folder.of_result(result) / "sr.dcm")
+            return ehr.send_message(peer, documents.oru(peer, corrects=corrects).read_bytes())
+        return pacs.store_objects(peer, self.config.dicom.ae_title, documents.dicom)
 
-    def _message_file(self, peer: Ehr, result: Result) -> Path:
-        """Written once, so that a resend is identical even after an upgrade, unless the operator mends a setting."""
-        settings = hashlib.sha256(peer.model_dump_json(include=set(OruSettings.model_fields)).encode()).hexdigest()[:8]
-        path = self.store.folder.of_result(result) / f"oru-{peer.name}-{settings}.hl7"
-        if not path.exists():
-            write_durably(path, observation_result(load_report(self.store.folder, result), peer, peer.name))
-        return path
+
+def _may_hold_a_signed_version(delivery: Delivery) -> bool:
+    earlier = (result for result in delivery.result.study.results if result.version < delivery.result.version)
+    sent = (row for result in earlier if result.signed_by for row in result.deliveries)
+    return any(row.was_tried and row.destination == delivery.destination for row in sent)

@@ -1,8 +1,9 @@
 """C-STORE and C-ECHO as a client."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,62 @@ from dicom_node.config import Pacs
 from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, harden_socket
 from dicom_node.tls import client_context
+from reporting.kinds import SOP_CLASSES, ObjectKind
 
 UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 _DUPLICATE, _PROCESSING_FAILURE = 0x0111, 0x0110
 _PDUS_IN_MEMORY = 16
 
 
-def store_report(peer: Pacs, calling_ae: str, path: Path) -> Outcome:
-    report = dcmread(path)
-    with associate(peer, calling_ae, [build_context(report.SOPClassUID, list(UNCOMPRESSED))]) as association:
-        return association if isinstance(association, Outcome) else store(association, report)
+def store_objects(peer: Pacs, calling_ae: str, file_of: Callable[[ObjectKind], Path | None]) -> Outcome:
+    """One attempt sends them all. A repeat sends the same objects, which a PACS that has them ignores."""
+    outcome, declined = Outcome(Kind.DELIVERED, "this version has none of the chosen objects"), []
+    with associate(peer, calling_ae, _contexts(peer)) as association:
+        if isinstance(association, Outcome):
+            return association
+        for kind in peer.objects or SOP_CLASSES:
+            if SOP_CLASSES[kind] not in _accepted(association) and not _is_required(kind, peer):
+                declined.append(kind)
+            elif path := file_of(kind):
+                answer = store(association, dcmread(path))
+                if answer.kind == Kind.DELIVERED:
+                    outcome = answer
+                elif answer.kind == Kind.UNAVAILABLE or _is_required(kind, peer):
+                    return answer if kind == "sr" else replace(answer, summary=f"{kind}: {answer.summary}")
+                else:
+                    declined.append(kind)
+    return replace(outcome, summary=outcome.summary + _without(declined))
 
 
 def echo(peer: Pacs, calling_ae: str) -> Outcome:
-    contexts = [build_context(VERIFICATION), build_context(uid.ComprehensiveSRStorage, list(UNCOMPRESSED))]
-    with associate(peer, calling_ae, contexts) as association:
+    with associate(peer, calling_ae, [build_context(VERIFICATION), *_contexts(peer)]) as association:
         if isinstance(association, Outcome):
             return association
-        accepted = {context.abstract_syntax for context in association.accepted_contexts}
-        if uid.ComprehensiveSRStorage not in accepted:
-            return Outcome(Kind.REJECTED, "it does not accept Comprehensive SR")
-        return _outcome(association.send_c_echo()) if VERIFICATION in accepted else Outcome(Kind.DELIVERED, "accepted")
+        accepted = _accepted(association)
+        declined = [kind for kind in peer.objects or SOP_CLASSES if SOP_CLASSES[kind] not in accepted]
+        if lacking := [
+            SOP_CLASSES[kind].name.removesuffix(" Storage") for kind in declined if _is_required(kind, peer)
+        ]:
+            return Outcome(Kind.REJECTED, f"it does not accept {', '.join(lacking)}")
+        if VERIFICATION in accepted and (answer := _outcome(association.send_c_echo())).kind != Kind.DELIVERED:
+            return answer
+        return Outcome(Kind.DELIVERED, f"it accepts the results{_without(declined)}")
+
+
+def _contexts(peer: Pacs) -> list[PresentationContext]:
+    return [build_context(SOP_CLASSES[kind], list(UNCOMPRESSED)) for kind in peer.objects or SOP_CLASSES]
+
+
+def _accepted(association: Association) -> set[uid.UID | None]:
+    return {context.abstract_syntax for context in association.accepted_contexts}
+
+
+def _is_required(kind: ObjectKind, peer: Pacs) -> bool:
+    return kind == "sr" or peer.objects is not None
+
+
+def _without(declined: Sequence[ObjectKind]) -> str:
+    return f", without {', '.join(declined)}, which it does not take" if declined else ""
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from pynetdicom.events import Event
 
 from dicom_node.delivery.mllp import FramingError, framed, unframed
 from dicom_node.dicom_socket import VERIFICATION
+from reporting.kinds import SOP_CLASSES
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,8 +28,9 @@ def free_port() -> int:
 class LoopbackPacs:
     def __init__(self, port: int = 0, tls: ssl.SSLContext | None = None) -> None:
         self.reports: list[Dataset] = []
+        self.companions: list[Dataset] = []
         self._entity = AE("PACS")
-        for sop_class in (ComprehensiveSRStorage, VERIFICATION):
+        for sop_class in (*SOP_CLASSES.values(), VERIFICATION):
             self._entity.add_supported_context(sop_class)
         handlers = [(evt.EVT_C_STORE, self._on_store)]
         server = self._entity.start_server((LOOPBACK, port), block=False, ssl_context=tls, evt_handlers=list(handlers))
@@ -45,7 +47,10 @@ class LoopbackPacs:
     def _on_store(self, event: Event) -> int:
         report = event.dataset
         report.file_meta = event.file_meta
-        return self.answer(report)
+        if report.SOPClassUID == ComprehensiveSRStorage:
+            return self.answer(report)
+        self.companions.append(report)
+        return 0x0000
 
 
 class LoopbackEhr(socketserver.ThreadingTCPServer):

@@ -109,7 +109,7 @@ def _push(sources: list[Source], config: Config, progress: Progress) -> list[str
 
 
 def _wait_for_results(node: subprocess.Popen[bytes], config: Config, progress: Progress) -> list[str]:
-    store = Store(config.data_dir)
+    store = Store.of(config)
     while True:
         with store.reading() as session:
             standings = {study.id: standing_of(study) for study in newest_studies(session)}

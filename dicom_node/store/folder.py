@@ -27,15 +27,22 @@ class DataFolder:
         return self.root / "incoming"
 
     @property
-    def lock(self) -> Path:
-        return self.root / "node.lock"
+    def uploads(self) -> Path:
+        return self.root / "uploads"
+
+    @property
+    def pairing(self) -> Path:
+        return self.root / "postgresql.id"
+
+    def lock_of(self, role: str) -> Path:
+        return self.root / ("node.lock" if role == "receiver" else f"{role}.lock")
 
     def objects_of(self, study_uid: str) -> Path:
         # A UID comes from the network, so only its hash becomes a path.
         return self.root / "objects" / hashlib.sha256(study_uid.encode()).hexdigest()[:32]
 
     def of_result(self, result: Result) -> Path:
-        return self.root / "results" / str(result.study_id) / str(result.version)
+        return self.root / "results" / str(result.study_id) / (result.folder or str(result.version))
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from analyzers.media.header import text_in
 from dicom_node.store.database import Store
 from dicom_node.store.folder import move_durably
+from dicom_node.store.listing import name_study
 from dicom_node.store.tables import Instance, InstanceState, Study
 from dicom_node.store.versions import cancel_unsent
 from reporting.identity import Patient
@@ -49,7 +50,7 @@ def record_object(store: Store, arrival: Arrival, spooled: Path) -> None:
     """Take over a file that is already synced. Once this returns, the object may be acknowledged."""
     twin = _identical_instance(store, arrival, spooled)
     with store.writing() as session:
-        study = _study(session, arrival)
+        study = study_of(session, arrival)
         instance = None if twin is None else session.get_one(Instance, twin)
         if instance is None:
             for earlier in _under_same_uid(session, arrival):
@@ -70,7 +71,7 @@ def record_object(store: Store, arrival: Arrival, spooled: Path) -> None:
 def record_refusal(store: Store, arrival: Arrival, reason: str) -> None:
     """So that the study's result says what it lacks."""
     with store.writing() as session:
-        study = _study(session, arrival)
+        study = study_of(session, arrival)
         if not _under_same_uid(session, arrival):
             instance = arrival.as_row(study, InstanceState.REFUSED)
             instance.detail = reason
@@ -107,10 +108,11 @@ def _under_same_uid(session: Session, arrival: Arrival) -> list[Instance]:
     )
 
 
-def _study(session: Session, arrival: Arrival) -> Study:
+def study_of(session: Session, arrival: Arrival) -> Study:
     study = session.scalar(select(Study).where(Study.uid == arrival.study_uid))
     if study is None:
         study = Study(uid=arrival.study_uid, accession_number=text_in(arrival.header, "AccessionNumber"))
+        name_study(study, Patient.of(arrival.header))
         session.add(study)
         session.flush()
     return study

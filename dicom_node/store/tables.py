@@ -4,8 +4,30 @@ import time
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    MetaData,
+    String,
+    TypeDecorator,
+    UniqueConstraint,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from dicom_node.user_roles import UserRole
+
+
+class _Text(TypeDecorator[str]):
+    """PostgreSQL refuses a NUL, which a careless modality may put anywhere."""
+
+    impl, cache_ok = String, True
+
+    def process_bind_param(self, value: str | None, dialect: object) -> str | None:
+        return value and value.replace("\0", " ")
 
 
 class Base(DeclarativeBase):
@@ -19,6 +41,7 @@ class Base(DeclarativeBase):
     )
     type_annotation_map = {  # noqa: RUF012
         float: Double,
+        str: _Text,
         dict[str, Any]: JSON(none_as_null=True),
         StrEnum: Enum(StrEnum, native_enum=False, length=16),
     }
@@ -47,6 +70,8 @@ class DeliveryState(StrEnum):
     DELIVERED = "delivered"
     PARKED = "parked"
     CANCELLED = "cancelled"
+    UNSIGNED = "unsigned"
+    """This version stays here. The destination gets the signed one that follows it."""
 
 
 class Study(Base):
@@ -57,17 +82,27 @@ class Study(Base):
     accession_number: Mapped[str] = mapped_column(index=True)
     is_open: Mapped[bool] = mapped_column(default=False, index=True)
     """Objects have arrived that no result covers yet."""
-    last_received_at: Mapped[float] = mapped_column(default=time.time)
+    last_received_at: Mapped[float] = mapped_column(default=time.time, index=True)
     has_pixels: Mapped[bool] = mapped_column(default=False, index=True)
     is_retracted: Mapped[bool] = mapped_column(default=False)
     patient: Mapped[dict[str, Any] | None]
     """Set by an operator who reconciled the study."""
     annotations: Mapped[dict[str, Any] | None]
     """Segment times and small-bowel bounds that a person gave."""
+    is_upload: Mapped[bool] = mapped_column(default=False)
+    """It came through the console, and its results are sent only on request."""
+
+    # For lists. They follow from the other rows.
+    state: Mapped[str] = mapped_column(default="", index=True)
+    signing: Mapped[str] = mapped_column(default="unsigned", index=True)
+    patient_id: Mapped[str] = mapped_column(default="")
+    patient_name: Mapped[str] = mapped_column(default="")
+    search_text: Mapped[str] = mapped_column(default="")
 
     instances: Mapped[list["Instance"]] = relationship(back_populates="study", order_by="Instance.id")
     results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.version")
     audit: Mapped[list["AuditEntry"]] = relationship(order_by="AuditEntry.id")
+    reviews: Mapped[list["Review"]] = relationship(cascade="all, delete-orphan")
 
 
 class Instance(Base):
@@ -112,7 +147,13 @@ class Result(Retried, Base):
     """The SR's, fixed before any work starts."""
     state: Mapped[ResultState] = mapped_column(default=ResultState.QUEUED, index=True)
     is_withdrawal: Mapped[bool] = mapped_column(default=False)
+    signed_by: Mapped[str | None]
+    folder: Mapped[str | None]
+    """Named otherwise than by the version where a frozen process could wake and write into that folder."""
+    start_by: Mapped[float] = mapped_column(default=0)
+    """The order of the queue."""
     progress: Mapped[float | None]
+    """Set from the moment that it is a worker's turn."""
     created_at: Mapped[float] = mapped_column(default=time.time)
 
     study: Mapped[Study] = relationship(back_populates="results")
@@ -140,8 +181,71 @@ class AuditEntry(Base):
     __tablename__ = "audit"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    study_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id"), index=True)
     at: Mapped[float] = mapped_column(default=time.time)
     actor: Mapped[str]
     action: Mapped[str]
     detail: Mapped[str] = mapped_column(default="")
+
+
+class Review(Base):
+    """Whether the signer agreed with one answer of a model. Only a study's latest signature counts."""
+
+    __tablename__ = "reviews"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    at: Mapped[float] = mapped_column(default=time.time)
+    task: Mapped[str]
+    model: Mapped[str]
+    model_sha256: Mapped[str]
+    agreed: Mapped[bool]
+
+
+class User(Base):
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    full_name: Mapped[str]
+    """Family^Given, as a signed report states it."""
+    role: Mapped[UserRole]
+    password_hash: Mapped[str]
+    """Empty if the account is disabled. It is never deleted, so that its name cannot pass to someone else."""
+
+
+class Login(Base):
+    __tablename__ = "logins"
+
+    token_sha256: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    started_at: Mapped[float] = mapped_column(default=time.time)
+    seen_at: Mapped[float] = mapped_column(default=time.time)
+
+    user: Mapped[User] = relationship()
+
+
+class LoginAttempt(Base):
+    """Deleted if it succeeds."""
+
+    __tablename__ = "login_attempts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    address: Mapped[str]
+    at: Mapped[float] = mapped_column(default=time.time)
+
+
+class Heartbeat(Base):
+    __tablename__ = "heartbeats"
+
+    worker: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[float]
+
+
+class Installation(Base):
+    """One row, which a file in the shared data folder repeats."""
+
+    __tablename__ = "installation"
+
+    id: Mapped[str] = mapped_column(primary_key=True)

@@ -1,0 +1,46 @@
+"""Spread work over the cores. Decoders and runtimes release the GIL, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from analyzers.errors import MediaError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(CORES, 8)
+"""Past eight, the threads mostly wait for the GIL. More cores are better spent on more workers."""
+
+
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:
+    """Like `map`. Only a few items are taken ahead, so that memory stays flat."""
+    waiting: deque[Future[Outcome]] = deque()
+    try:
+        # The libraries' own threads would compete with these for the same cores.
+        with threadpool_limits(1, "blas"):
+            try:
+                for item in items:
+                    waiting.append(_pool().submit(work, item))
+                    if len(waiting) > 4 * THREADS:
+                        yield waiting.popleft().result()
+            except MediaError:  # What came before the damage still counts.
+                yield from (future.result() for future in waiting)
+                raise
+            yield from (future.result() for future in waiting)
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    cv2.setNumThreads(1)
+    return ThreadPoolExecutor(THREADS)

@@ -1,0 +1,1 @@
+"""The web console: server-rendered pages that load nothing from elsewhere."""

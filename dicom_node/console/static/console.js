@@ -1,0 +1,61 @@
+"use strict";
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+for (const heatmaps of all("#heatmaps")) {
+  heatmaps.addEventListener("change", () => {
+    for (const picture of all("img[data-plain]")) picture.src = picture.dataset[heatmaps.checked ? "marked" : "plain"];
+  });
+}
+
+for (const button of all(".evidence button")) {
+  button.addEventListener("click", () => {
+    const dialog = document.querySelector("#enlarged");
+    dialog.querySelector("img").src = button.querySelector("img").src;
+    dialog.querySelector("span").textContent = button.textContent;
+    dialog.showModal();
+  });
+}
+
+// Enter in a list or a switch must not sign.
+for (const form of all("#review")) {
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target.matches("input, select")) event.preventDefault();
+  });
+}
+
+for (const timeline of all(".timeline")) {
+  const points = JSON.parse(timeline.dataset.points);
+  const [slider, chart, cursor, picture, caption] = ["input", ".chart", ".cursor", "img", "figcaption"].map(
+    (selector) => timeline.querySelector(selector),
+  );
+  const axis = 0.04;
+  const show = () => {
+    const point = points[slider.valueAsNumber];
+    picture.src = timeline.dataset.pictures + point.picture;
+    caption.textContent = slider.ariaValueText = point.caption;
+    cursor.style.left = `${100 * (axis + ((1 - axis) * (slider.valueAsNumber + 0.5)) / points.length)}%`;
+  };
+  picture.addEventListener("error", () => (picture.alt = "No picture was kept of this moment"));
+  slider.addEventListener("input", show);
+  chart.addEventListener("click", (event) => {
+    const box = chart.getBoundingClientRect();
+    slider.value = Math.floor((((event.clientX - box.left) / box.width - axis) / (1 - axis)) * points.length);
+    slider.focus();
+    show();
+  });
+  show();
+}
+
+for (const form of all("form[data-busy]")) {
+  form.addEventListener("submit", () => (form.querySelector("button").textContent = form.dataset.busy));
+}
+
+for (const notice of all("[data-watch]")) {
+  setInterval(async () => {
+    const answer = await fetch(notice.dataset.watch);
+    const now = answer.redirected ? {} : await answer.json();
+    if (!["receiving", "queued", "analyzing"].includes(now.state)) return location.reload();
+    notice.children[0].textContent = now.state[0].toUpperCase() + now.state.slice(1);
+    notice.children[1].textContent = now.reason;
+  }, 1000);
+}

@@ -1,0 +1,90 @@
+"""Try the node without a modality."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData, UploadFile
+
+from analyzers.errors import EndonodeError, MediaError
+from analyzers.media.header import read_header
+from dicom_node.console.pages import render
+from dicom_node.console.visit import LOGIN_COOKIE, Visit, Visiting, read_form, text_of
+from dicom_node.errors import OperationError
+from dicom_node.stated import stated_patient, stated_text
+from dicom_node.store.intake import Arrival, record_object, study_of
+from dicom_node.store.tables import AuditEntry
+from dicom_node.store.versions import new_version
+from dicom_node.wrap import PLAIN_KINDS, PlainStudy, natural_order, plain_sources, write_dicom
+
+router = APIRouter(prefix="/upload")
+
+
+@router.get("")
+def upload_page(visit: Visiting) -> Response:
+    visit.require("operate")
+    return render(visit.request, "upload.html", fault="", entered={}, suffixes=PLAIN_KINDS)
+
+
+async def _files_form(visit: Visiting) -> AsyncIterator[FormData]:
+    visit.require("operate")
+    # A file lies on the disk three times for a moment: as received, as a file with a name, and as DICOM.
+    room = (visit.store.folder.free_bytes() - visit.config.storage.reserve_gb * 1e9) / 3
+    form = await read_form(visit.request, LOGIN_COOKIE, max(0, min(visit.console.max_upload_gb * 1e9, room)))
+    yield form
+    await form.close()
+
+
+@router.post("")
+def upload(visit: Visiting, form: Annotated[FormData, Depends(_files_form)]) -> Response:
+    files = [file for file in form.getlist("files") if isinstance(file, UploadFile) and file.filename]
+    try:
+        patient = stated_patient(
+            *(text_of(form, name) for name in ("patient-id", "issuer", "patient-name", "birth-date"))
+        )
+        study = PlainStudy(patient, stated_text("the accession number", text_of(form, "accession"), 16), "", "Upload")
+        with TemporaryDirectory() as scratch:
+            number = _take_in(visit, _as_dicom(files, study, Path(scratch)))
+    except EndonodeError as error:
+        return render(visit.request, "upload.html", 400, fault=str(error), entered=form, suffixes=PLAIN_KINDS)
+    return RedirectResponse(f"/studies/{number}", 303)
+
+
+def _as_dicom(files: Sequence[UploadFile], study: PlainStudy, scratch: Path) -> list[Path]:
+    if not files:
+        raise OperationError("choose a video or some pictures")
+    names = {}
+    for index, file in enumerate(sorted(files, key=lambda file: natural_order(str(file.filename)))):
+        if (suffix := PurePosixPath(str(file.filename)).suffix.lower()) not in PLAIN_KINDS:
+            raise OperationError(f"{file.filename} is not a video or a picture; push DICOM with `endonode send`")
+        with (path := scratch / f"{index}{suffix}").open("wb") as copy:
+            shutil.copyfileobj(file.file, copy, 2**20)
+        names[path] = file.filename
+    wrapped = []
+    for source in plain_sources(list(names), study):
+        wrapped.append(scratch / f"wrapped-{len(wrapped)}.dcm")
+        try:
+            write_dicom(source, wrapped[-1])
+        except MediaError as error:
+            raise OperationError(f"{names[source.path]}: {error}") from error
+        with wrapped[-1].open("rb") as written:
+            os.fsync(written.fileno())
+    return wrapped
+
+
+def _take_in(visit: Visit, files: Sequence[Path]) -> int:
+    arrivals = [Arrival(read_header(path), "CONSOLE", visit.config.dicom.ae_title, "") for path in files]
+    with visit.store.writing() as session:
+        study_of(session, arrivals[0]).is_upload = True
+    for arrival, path in zip(arrivals, files, strict=True):
+        record_object(visit.store, arrival, path)
+    with visit.store.writing() as session:
+        if (study := study_of(session, arrivals[0])).is_open:
+            new_version(study)
+        session.add(AuditEntry(study_id=study.id, actor=visit.user.name, action="upload", detail=f"{len(files)} files"))
+        return study.id

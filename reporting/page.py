@@ -1,0 +1,138 @@
+"""The one-page report. Typst sets it from page.typ, and gets all text as data, never as markup."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, Literal
+
+import typst
+
+from analyzers.findings import Evidence, Finding
+from reporting import wording
+from reporting.codes import EXAMINATIONS
+from reporting.context import Report, without_control_characters
+from reporting.figures import colon_diagram, timeline_chart, timeline_finding, timeline_title
+from reporting.headline import headline_of
+
+ReadPicture = Callable[[str], bytes]
+"""From the path that evidence gives."""
+
+_MOST_FRAMES, _MOST_ROWS, _MOST_WARNINGS = 8, 16, 4
+_LONGEST_TEXT = 700
+_PICTURE_PPI = 150
+_NO_FONT = "(cannot be shown: the node lacks a font for it)"
+_setting = threading.Lock()
+
+
+def report_pdf(report: Report, read_picture: ReadPicture, findings: Sequence[Finding] | None = None) -> bytes:
+    return _set(report, report.standing_findings if findings is None else findings, read_picture, "pdf")
+
+
+def report_png(report: Report, read_picture: ReadPicture) -> bytes:
+    return _set(report, report.standing_findings, read_picture, "png")
+
+
+def key_frames(findings: Sequence[Finding]) -> list[tuple[Finding, Evidence]]:
+    """Each finding's first frame before any finding's second, and no frame twice but to show an outline."""
+    chosen: dict[tuple[str, int, bool], tuple[Finding, Evidence]] = {}
+    # The overall grade leads, and polyps follow, as nothing else on the page shows them.
+    ordered = [*findings[:1], *sorted(findings[1:], key=lambda finding: finding.name != "lesion")]
+    for rank in zip_longest(*([(finding, seen) for seen in finding.evidence] for finding in ordered)):
+        for finding, seen in filter(None, rank):
+            chosen.setdefault((seen.sop_instance_uid, seen.frame, bool(seen.outline)), (finding, seen))
+    return list(chosen.values())[:_MOST_FRAMES]
+
+
+def can_show(text: str) -> bool:
+    """PDF/A forbids the empty box that stands for a missing letter."""
+    if text.isascii():
+        return True
+    try:
+        with _setting:
+            _compiler().compile(b"#sys.inputs.text", format="pdf", sys_inputs={"text": text}, pdf_standards="a-2b")
+    except typst.TypstError:
+        return False
+    return True
+
+
+def _set(report: Report, findings: Sequence[Finding], read_picture: ReadPicture, kind: Literal["pdf", "png"]) -> bytes:
+    frames = [(finding, seen, name) for finding, seen in key_frames(findings) if (name := seen.overlay or seen.picture)]
+    timeline = timeline_finding(findings)
+    figures = {"diagram": colon_diagram(findings), "timeline": timeline and timeline_chart(timeline)}
+    content = _content(report, findings) | {
+        "frames": [_caption(finding, seen) for finding, seen, _ in frames],
+        "timeline_title": timeline and timeline_title(timeline),
+    }
+    # As numbers, since Typst takes only text from memory, and a temporary file would leave them on a disk.
+    pictures = {"pictures": [list(read_picture(name)) for _, _, name in frames]}
+    files: Any = {
+        "main.typ": Path(__file__).with_name("page.typ").read_bytes(),
+        "content.json": json.dumps(_printable(content) | figures | pictures).encode(),
+    }
+    with _setting:
+        page = _compiler().compile(files, format=kind, ppi=_PICTURE_PPI, timestamp=int(report.issued.timestamp()))
+    assert isinstance(page, bytes)
+    return page
+
+
+def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
+    context, patient, signature = report.context, report.context.patient, report.signature
+    assessed = [finding for finding in findings if finding.value is not None and finding.name != "mean_subscore"]
+    rows = [[wording.title_of(finding), wording.answer_of(finding), _remark(finding)] for finding in assessed]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = [[f"{len(rows) - _MOST_ROWS + 1} more findings", "See the Structured Report", ""]]
+    withdrawn = report.withdrawal is not None
+    return {
+        "title": f"{EXAMINATIONS[report.findings.examination].meaning}: automated analysis",
+        "state": report.state.upper(),
+        "status": " ".join([wording.status_of(report), *([] if withdrawn else wording.succession_of(report))]),
+        "facts": [
+            ["Patient", wording.person_words(patient.name)],
+            ["Patient ID", patient.id + (f" ({patient.issuer})" if patient.issuer else "")],
+            ["Born, sex", ", ".join(filter(None, (wording.date_words(patient.birth_date), patient.sex)))],
+            ["Study date", wording.date_words(context.date)],
+            ["Accession", context.accession_number],
+            ["Report", f"Version {report.version}, {report.issued_at_site:%Y-%m-%d %H:%M}"],
+        ],
+        "warnings": [f"Reason: {report.withdrawal}"]
+        if withdrawn
+        else wording.warnings_of(report.findings)[:_MOST_WARNINGS],
+        "headline": headline_of(report),
+        "comment": signature.comment if signature else "",
+        "rows": rows,
+        "not_assessed": [wording.verdict_of(finding) for finding in findings if finding.value is None]
+        + [note for finding in findings for note in finding.notes if "were not graded" in note],
+        "small_print": [] if withdrawn else wording.small_print(report, findings),
+        "footer": f"Study {context.study_instance_uid}",
+    }
+
+
+def _remark(finding: Finding) -> str:
+    return " ".join(
+        note for note in finding.notes if note.startswith(("Corrected", "Borderline", "It rests", "This does"))
+    )
+
+
+def _caption(finding: Finding, seen: Evidence) -> list[str]:
+    subject = f"Polyp {finding.number}" if finding.name == "lesion" else str(finding.site or "").capitalize()
+    place = "" if seen.seconds is None else wording.time_words(seen.seconds)
+    return [" · ".join(filter(None, (subject, place))), wording.value_words(finding, finding.value)]
+
+
+def _printable(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _printable(value) for key, value in content.items()}
+    if isinstance(content, list):
+        return [_printable(item) for item in content]
+    if not isinstance(content, str):
+        return content
+    text = without_control_characters(content)[:_LONGEST_TEXT]
+    return text if can_show(text) else " ".join(dict.fromkeys(w if can_show(w) else _NO_FONT for w in text.split()))
+
+
+@cache
+def _compiler() -> typst.Compiler:
+    return typst.Compiler()
