@@ -8,7 +8,7 @@ from analyzers.errors import EndonodeError
 from analyzers.models.pretrained import encoder_weights
 from dicom_node.config import Config, Destination, Ehr
 from dicom_node.delivery import ehr, pacs
-from dicom_node.delivery.outcome import Kind
+from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.errors import OperationError
 from dicom_node.store.database import Store
 from dicom_node.tls import server_context
@@ -56,8 +56,12 @@ def _receiver(config: Config) -> str:
     return f"{dicom.ae_title} on {dicom.host}:{dicom.port}{' with TLS' * bool(dicom.tls)}, for {callers}"
 
 
+def reach(config: Config, peer: Destination) -> Outcome:
+    return ehr.probe(peer) if isinstance(peer, Ehr) else pacs.echo(peer, config.dicom.ae_title)
+
+
 def _destination(config: Config, peer: Destination) -> str:
-    outcome = ehr.probe(peer) if isinstance(peer, Ehr) else pacs.echo(peer, config.dicom.ae_title)
+    outcome = reach(config, peer)
     if outcome.kind != Kind.DELIVERED:
         raise OperationError(str(outcome))
     return f"{peer.host}:{peer.port}: {outcome}"

@@ -56,7 +56,7 @@ class Durable:
             DBOS.register_queue(queue, worker_concurrency=1, on_conflict="always_update")
 
     def ensure(self, job: Job) -> str | None:
-        """Enqueue the job unless it is known. Returns the worker that runs it, "" while it waits, or None once ended."""
+        """Enqueue the job unless it is known. Returns its worker, "" while it waits, or None once it has ended."""
         if (known := DBOS.get_workflow_status(job.id)) is None:
             with SetWorkflowID(job.id):
                 DBOS.enqueue_workflow(job.queue, self._workflows[job.workflow], job.row, job.attempt)

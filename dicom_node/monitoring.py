@@ -1,23 +1,20 @@
 """Health and Prometheus endpoints. They give counts, and nothing about any patient."""
 
-import socket
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-import uvicorn
-from fastapi import FastAPI, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import aliased
 
-from dicom_node.config import Config, Console
-from dicom_node.errors import ConfigError
+from dicom_node.config import Config
 from dicom_node.store.database import Store
-from dicom_node.store.tables import Delivery, DeliveryState, Result, ResultState, Study
+from dicom_node.store.tables import Delivery, DeliveryState, Heartbeat, Result, ResultState, Study
 
 _LONGEST_TICK_SECONDS = 90
 
@@ -55,22 +52,14 @@ class _Counts(Collector):
         yield from (by_state, counts, waits)
 
 
-def listen(console: Console) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in console.host else socket.AF_INET
-        return socket.create_server((console.host, console.port), family=family)
-    except OSError as error:
-        raise ConfigError(f"cannot listen for HTTP on {console.host}:{console.port}: {error.strerror}") from error
-
-
-def serve_monitoring(listener: socket.socket, config: Config, store: Store, last_tick: Callable[[], float]) -> None:
-    app, registry = FastAPI(openapi_url=None), CollectorRegistry()
+def monitoring_routes(config: Config, store: Store) -> APIRouter:
+    app, registry = APIRouter(), CollectorRegistry()
     registry.register(_Counts(config, store))
 
     @app.get("/health")
     def health() -> JSONResponse:
         checks = {
-            "scheduler": time.monotonic() - last_tick() < _LONGEST_TICK_SECONDS,
+            "scheduler": _a_worker_beats(store),
             "disk": store.folder.free_bytes() >= config.storage.reserve_gb * 1e9,
         }
         healthy = all(checks.values())
@@ -80,5 +69,12 @@ def serve_monitoring(listener: socket.socket, config: Config, store: Store, last
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
-    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    return app
+
+
+def _a_worker_beats(store: Store) -> bool:
+    try:
+        with store.reading() as session:
+            return time.time() - (session.scalar(select(func.max(Heartbeat.at))) or 0) < _LONGEST_TICK_SECONDS
+    except DBAPIError:
+        return False

@@ -1,6 +1,7 @@
 """A clinician's signature makes a new version of a result."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from analyzers.findings import Finding
@@ -8,7 +9,8 @@ from dicom_node.config import Config
 from dicom_node.errors import OperationError
 from dicom_node.results import first_deliveries, publish
 from dicom_node.status import last_signed
-from dicom_node.store.tables import ResultState, Review, Study
+from dicom_node.store.folder import DataFolder
+from dicom_node.store.tables import ResultState, Review, Study, User
 from dicom_node.store.versions import released_version, standing_results
 from reporting.codes import concept_of
 from reporting.context import Decision, Report, Signature
@@ -17,6 +19,12 @@ from reporting.review import reviewed
 
 class StaleError(OperationError):
     """What the person saw is no longer the study's newest version."""
+
+
+@dataclass(frozen=True)
+class Signer:
+    user: User
+    organization: str
 
 
 def model_findings(report: Report) -> list[Finding]:
@@ -55,7 +63,9 @@ def sign(
     study.reviews = [] if seen.findings.synthetic else _reviews(seen, decisions)
     issued = datetime.now().astimezone()
     publish(
-        folder, result, Report(findings, seen.context, result.uid, issued, result.version, earlier, None, signature)
+        DataFolder(config.data_dir),
+        result,
+        Report(findings, seen.context, result.uid, issued, result.version, earlier, None, signature),
     )
     changed = [
         f"{finding.analyzer} {finding.site or finding.number or finding.name}: {finding.value} "

@@ -55,12 +55,13 @@ def key_object_selection(report: Report) -> bytes | None:
         return None
     cited = [reference(report.context, images[instance]) for instance in frames]
     content = ko.KeyObjectSelection(_OF_INTEREST, cited, description=f"Key frames, {_state(report)}")
-    for item in content[0].ContentSequence:
+    document = ko.KeyObjectSelectionDocument(cited, content, **_place(report, "key-images"), **EQUIPMENT)
+    for item in document.ContentSequence:
         if item.ValueType == "IMAGE":
             del item.ConceptNameCodeSequence  # TID 2010 gives these items no name.
             if numbers := frames[item.ReferencedSOPSequence[0].ReferencedSOPInstanceUID]:
                 item.ReferencedSOPSequence[0].ReferencedFrameNumber = sorted(numbers)
-    return as_file(ko.KeyObjectSelectionDocument(cited, content, **_place(report, "key-images"), **EQUIPMENT), report)
+    return as_file(document, report)
 
 
 def _page_object(report: Report, kind: ObjectKind, modality: str) -> Dataset:

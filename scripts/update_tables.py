@@ -11,8 +11,8 @@ from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
 from analyzers.models.folder import ModelChoice
 from dicom_node.delivery.pacs import UNCOMPRESSED
 from dicom_node.dicom_socket import VERIFICATION
-from dicom_node.receiver import RETURNED_CLASSES
 from reporting import codes
+from reporting.kinds import SOP_CLASSES
 
 ROOT = Path(__file__).parent.parent
 
@@ -82,7 +82,8 @@ def observations() -> str:
 
 
 TABLES: dict[str, Callable[[], str]] = {
-    "received classes": lambda: uids([VERIFICATION, *IMAGE_CLASSES, *RETURNED_CLASSES]),
+    "received classes": lambda: uids(dict.fromkeys([VERIFICATION, *IMAGE_CLASSES, *SOP_CLASSES.values()])),
+    "sent classes": lambda: uids(SOP_CLASSES.values()),
     "received syntaxes": lambda: uids(TRANSFER_SYNTAXES),
     "sent syntaxes": lambda: uids(UNCOMPRESSED),
     "private codes": lambda: table(["Code", "Meaning"], ((c.value, c.meaning) for c in codes.PRIVATE_CODES.values())),

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from analyzers.errors import EndonodeError
-from dicom_node.cli import files, models, node, studies
+from dicom_node.cli import files, models, node, studies, users
 from dicom_node.cli.terminal import complain
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for panel, commands in {
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(users.app, name="users", rich_help_panel="Operate")
 app.add_typer(models.app, name="models", rich_help_panel="Models")
 
 

@@ -40,11 +40,12 @@ def analyze(
 ) -> None:
     """Analyze files without a node, and write report.pdf, findings.json, sr.dcm and oru.hl7 for each study."""
     from dicom_node.config import Config, Studies, load_config
+    from dicom_node.stated import stated_patient
 
     settings = load_config(config) if config else Config(data_dir=out)
     if exhaustive:
         settings = settings.model_copy(update={"studies": Studies(exhaustive=True)})
-    patient = identity.stated_patient(patient_id, issuer, patient_name, birth_date)
+    patient = stated_patient(patient_id, issuer, patient_name, birth_date)
     annotations = stated_annotations(settings, segments, small_bowel)
     inputs = gather_inputs(paths, patient, accession, study_date, mask)
     if (segments or small_bowel) and len(inputs.studies) > 1:
@@ -98,6 +99,7 @@ def send(
 
     from dicom_node.config import ClientTls, Dicom, Pacs, explain, load_config
     from dicom_node.sender import send_study
+    from dicom_node.stated import stated_patient
 
     node = load_config(config).dicom if config else Dicom()
     try:
@@ -113,7 +115,7 @@ def send(
         )
     except ValidationError as error:
         raise OperationError(explain(error)) from error
-    patient = identity.stated_patient(patient_id, issuer, patient_name, birth_date)
+    patient = stated_patient(patient_id, issuer, patient_name, birth_date)
     inputs = gather_inputs(paths, patient, accession, study_date)
     all_well = not inputs.unreadable
     with progress_bar() as progress:
@@ -131,12 +133,13 @@ def gather_inputs(
 ) -> "Inputs":
     from dicom_node.inputs import gather
     from dicom_node.logs import silence_libraries
+    from dicom_node.stated import stated_date, stated_text
     from dicom_node.wrap import PlainStudy
 
     silence_libraries()
     accession, date = (
-        identity.stated_text("--accession", accession, 16),
-        identity.stated_date("--study-date", study_date),
+        stated_text("--accession", accession, 16),
+        stated_date("--study-date", study_date),
     )
     inputs = gather(paths, PlainStudy(patient, accession, date), mask)
     for path, reason in inputs.unreadable.items():

@@ -1,5 +1,7 @@
 """Commands that run or test a node."""
 
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +50,11 @@ def demo(
     from reporting.identity import Patient
 
     inputs = gather_inputs(files, Patient()) if files else None
-    with progress_bar() as progress:
-        run_demo(inputs, out, say, progress)
+    with ExitStack() as bar:
+
+        def stay() -> None:
+            bar.close()
+            input("Press Enter to stop the node. ")
+
+        run_demo(inputs, out, say, bar.enter_context(progress_bar()), stay if sys.stdin.isatty() else None)
     raise typer.Exit(1 if inputs and inputs.unreadable else 0)

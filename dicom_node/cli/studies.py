@@ -5,18 +5,16 @@ import json
 from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dicom_node.cli import identity
 from dicom_node.cli.annotations import Segments, SmallBowel, stated_annotations
-from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, say, show_table
+from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, say, show_table
 from dicom_node.errors import OperationError
 
 if TYPE_CHECKING:
-    from dicom_node.config import Config
     from dicom_node.store.database import Store
     from dicom_node.store.tables import Study
 
@@ -37,7 +35,7 @@ def status(
     from dicom_node.status import NEEDS_ATTENTION, standing_of
     from dicom_node.store.lookup import find_study, newest_studies
 
-    settings, store = _open(config)
+    settings, store = open_store(config)
     names = [peer.name for peer in settings.destinations]
     with store.reading() as session:
         found = [find_study(session, study)] if study else newest_studies(session, NEEDS_ATTENTION if attention else ())
@@ -72,7 +70,7 @@ def retry(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Try a failed analysis or a parked delivery again."""
     from dicom_node import operations
 
-    _act(_open(config)[1], study, "retry", operations.retry)
+    _act(open_store(config)[1], study, "retry", operations.retry)
 
 
 def reanalyze(
@@ -81,7 +79,7 @@ def reanalyze(
     """Analyze a study with today's models, and send the result as a new version."""
     from dicom_node import operations
 
-    settings, store = _open(config)
+    settings, store = open_store(config)
     annotations = stated_annotations(settings, segments, small_bowel)
     _act(store, study, "reanalyze", lambda row: operations.reanalyze(row, annotations))
 
@@ -94,7 +92,7 @@ def resend(
     """Send the newest result again, unchanged."""
     from dicom_node import operations
 
-    settings, store = _open(config)
+    settings, store = open_store(config)
     if not (peers := [peer for peer in settings.destinations if to in (None, peer.name)]):
         raise OperationError(f"the config has no destination {to or ''}".strip())
     _act(store, study, "resend", lambda row: operations.resend(row, peers))
@@ -113,8 +111,9 @@ def reconcile(
 ) -> None:
     """Release a study that is held for its identity, by stating whose it is."""
     from dicom_node import operations
+    from dicom_node.stated import stated_patient
 
-    store, patient = _open(config)[1], identity.stated_patient(patient_id, issuer, patient_name, birth_date)
+    store, patient = open_store(config)[1], stated_patient(patient_id, issuer, patient_name, birth_date)
     if not patient.id or not reason.strip():
         raise OperationError("--patient-id and --reason cannot be empty")
 
@@ -135,16 +134,8 @@ def retract(
 
     if not reason.strip():
         raise OperationError("--reason cannot be empty")
-    store = _open(config)[1]
+    store = open_store(config)[1]
     _act(store, study, "retract", lambda row: operations.retract(store.folder, row, reason), actor)
-
-
-def _open(config: Path) -> tuple["Config", "Store"]:
-    from dicom_node.config import load_config
-    from dicom_node.store.database import Store
-
-    settings = load_config(config)
-    return settings, Store.of(settings)
 
 
 def _act(store: "Store", reference: str, name: str, action: Callable[["Study"], str], actor: str = "") -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box, progress
@@ -14,12 +14,24 @@ from rich.text import Text
 
 from analyzers.progress import Progress
 
+if TYPE_CHECKING:
+    from dicom_node.config import Config
+    from dicom_node.store.database import Store
+
 ConfigFile = Annotated[
     Path, typer.Option("--config", "-c", envvar="ENDONODE_CONFIG", metavar="FILE", help="The node's TOML file.")
 ]
 DEFAULT_CONFIG = Path("endonode.toml")
 
 _output, _errors = Console(highlight=False), Console(stderr=True, highlight=False)
+
+
+def open_store(config: Path) -> tuple["Config", "Store"]:
+    from dicom_node.config import load_config
+    from dicom_node.store.database import Store
+
+    settings = load_config(config)
+    return settings, Store.of(settings)
 
 
 def say(line: str = "", style: str = "") -> None:

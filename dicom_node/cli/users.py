@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dicom_node.cli.identity import stated_text
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, say, show_table
 from dicom_node.errors import OperationError
 from dicom_node.user_roles import UserRole
@@ -31,6 +30,7 @@ def add(
 ) -> None:
     """Make an account. The password is asked for, or read from a pipe."""
     from dicom_node.accounts import add_user
+    from dicom_node.stated import stated_text
 
     full_name, secret = stated_text("--full-name", full_name, 64), _new_password()
     with _changing(config, f"added {name} as {role}") as session:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import zip_longest
 from typing import Annotated, Any
 from zipfile import ZipFile
 
@@ -11,7 +10,7 @@ from fastapi.responses import FileResponse
 from markupsafe import Markup
 from sqlalchemy import select
 
-from analyzers.annotations import Annotations, bounds_text
+from analyzers.annotations import Annotations, bounds_text, seconds_text
 from analyzers.findings import TIMELINE_FILE, Finding, Site, timeline_name
 from analyzers.vocabulary import DEFAULT_NAMES
 from dicom_node.console.decisions import options_for
@@ -55,6 +54,7 @@ def study_page(
         report = result and load_report(visit.store.folder, result)
         history = select(AuditEntry).where(AuditEntry.study_id == number, ~AuditEntry.action.startswith("view"))
         annotations = Annotations.model_validate(study.annotations or {})
+        stated = [(seconds_text(start), str(site)) for start, site in annotations.segments]
         page = render(
             visit.request,
             "study.html",
@@ -66,9 +66,9 @@ def study_page(
             can_sign=result is last and can_be_signed(study) and visit.may("sign"),
             signed=last_signed(study),
             history=session.scalars(history.order_by(AuditEntry.id.desc()).limit(_HISTORY_ROWS)).all(),
-            segments=list(zip_longest(annotations.segments, range(max(_SEGMENT_ROWS, len(annotations.segments) + 2)))),
+            segments=stated + [("", "")] * max(2, _SEGMENT_ROWS - len(stated)),
             sites=[*DEFAULT_NAMES, Site.UNKNOWN],
-            small_bowel=bounds_text(annotations.small_bowel),
+            small_bowel=bounds_text(annotations.small_bowel) if annotations.small_bowel else "",
             claims={} if report else Counter(Patient(**row.patient) for row in study.instances),
             fault=fault,
             entered=entered or {},

@@ -65,7 +65,7 @@ def _as_dicom(files: Sequence[UploadFile], study: PlainStudy, scratch: Path) -> 
         with (path := scratch / f"{index}{suffix}").open("wb") as copy:
             shutil.copyfileobj(file.file, copy, 2**20)
         names[path] = file.filename
-    wrapped = []
+    wrapped: list[Path] = []
     for source in plain_sources(list(names), study):
         wrapped.append(scratch / f"wrapped-{len(wrapped)}.dcm")
         try:

@@ -17,7 +17,7 @@ from reporting.identity import Patient
 Field = NDArray[np.float32]
 
 _SIDE, _PANEL = 480, 240
-_RATE, _SECONDS = 4, 45
+_RATE, _SECONDS = 4, 60
 _AROUND, _ALONG = 1024, 4096
 """The wall, unrolled, in pixels."""
 _SEGMENTS = ("Descending colon", "Sigmoid colon", "Rectum")
@@ -50,7 +50,7 @@ def _noise(random: Generator, size: float) -> Field:
 
 def colon_wall(random: Generator) -> tuple[Field, Field]:
     """Colour and relief. Inflammation grows towards the rectum: vessels fade, redness and ulcers appear."""
-    inflamed = np.clip(np.linspace(1.9, -0.9, _ALONG, dtype=np.float32), 0, 1)[:, None]
+    inflamed = np.clip(np.linspace(3.4, -2.6, _ALONG, dtype=np.float32), 0, 1)[:, None]
     wall = np.zeros((_ALONG, _AROUND, 3), np.float32) + np.array([0.93, 0.6, 0.46], np.float32)
 
     def paint(colour: tuple[float, float, float], opacity: Field) -> None:

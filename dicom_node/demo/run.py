@@ -1,5 +1,6 @@
 """Run the demo. The node is the real `endonode serve`, in a process of its own."""
 
+import secrets
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from pydicom import Dataset
 from analyzers.media.sources import Source
 from analyzers.models.pretrained import encoder_weights
 from analyzers.progress import Progress
+from dicom_node.accounts import add_user
 from dicom_node.config import Config, Pacs, load_config
 from dicom_node.demo.peers import LOOPBACK, LoopbackEhr, LoopbackPacs, free_port
 from dicom_node.demo.render import render_study
@@ -24,6 +26,7 @@ from dicom_node.sender import send_study
 from dicom_node.status import NEEDS_ATTENTION, standing_of
 from dicom_node.store.database import Store
 from dicom_node.store.lookup import newest_studies
+from dicom_node.user_roles import UserRole
 
 Say = Callable[[str, str], None]
 
@@ -35,6 +38,10 @@ port = {node}
 
 [studies]
 quiet_seconds = 1
+
+[console]
+port = {console}
+organization = "Demonstration"
 
 [[destinations]]
 name = "pacs"
@@ -51,7 +58,8 @@ port = {ehr}
 """
 
 
-def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress) -> None:
+def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress, stay: Callable[[], None] | None) -> None:
+    """The node runs on until `stay` returns."""
     silence_libraries()
     out.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=out))
@@ -59,7 +67,7 @@ def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress) -> 
     studies = list(inputs.studies.values()) if inputs else [render_study(folder, progress)]
     with closing(LoopbackPacs()) as pacs, closing(LoopbackEhr()) as ehr:
         config_file = folder / "endonode.toml"
-        config_file.write_text(_CONFIG.format(node=free_port(), pacs=pacs.port, ehr=ehr.port))
+        config_file.write_text(_CONFIG.format(node=free_port(), console=free_port(), pacs=pacs.port, ehr=ehr.port))
         config = load_config(config_file)
         with _running_node(config_file) as node:
             say(
@@ -68,6 +76,33 @@ def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress) -> 
             )
             faults = [fault for sources in studies for fault in _push(sources, config, progress)]
             faults += _wait_for_results(node, config, progress)
+            _show_received(pacs, ehr, folder, say)
+            _invite(config, config_file, say, stay)
+    if faults:
+        raise OperationError("; ".join(faults))
+
+
+def _invite(config: Config, config_file: Path, say: Say, stay: Callable[[], None] | None) -> None:
+    password = secrets.token_urlsafe(12)
+    with Store.of(config).writing() as session:
+        add_user(session, "demo", "Clinician^Demo", UserRole.CLINICIAN, password)
+    if not stay:
+        say(
+            f"To see the console, run: {Path(sys.executable).with_name('endonode')} serve --config {config_file}",
+            "bold",
+        )
+    assert config.console is not None
+    say(f"Open http://{LOOPBACK}:{config.console.port}/ and log in as demo, with the password {password}", "bold")
+    if stay:
+        stay()
+
+
+def _show_received(pacs: LoopbackPacs, ehr: LoopbackEhr, folder: Path, say: Say) -> None:
+    for number, pdf in enumerate(
+        filter(None, (other.get("EncapsulatedDocument") for other in pacs.companions)), start=1
+    ):
+        (path := folder / f"pacs-received-{number}.pdf").write_bytes(pdf)
+        say(f"The PACS received a one-page report: {path}", "bold")
     for number, report in enumerate(pacs.reports, start=1):
         report.save_as(path := folder / f"pacs-received-{number}.dcm", enforce_file_format=True)
         say(f"The PACS received a Structured Report for Patient ID {report.PatientID}: {path}", "bold")
@@ -78,9 +113,6 @@ def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress) -> 
         say(f"The EHR received an ORU^R01: {path}", "bold")
         for line in message.decode().strip().split("\r"):
             say(f"  {line}", "")
-    say(f"Findings and evidence pictures are under {config.data_dir / 'results'}.", "bold")
-    if faults:
-        raise OperationError("; ".join(faults))
 
 
 @contextmanager
