@@ -39,6 +39,7 @@ models: $(READY)
 	for task in $(TASKS); do \
 		$(BIN)/endonode train $$task build/manifests/$$task.csv --out analyzers/models/starter/$$task \
 			--card scripts/starter_cards.toml --cache build/features || exit; \
+		rm -rf build/validation-$$task; mv analyzers/models/starter/$$task/validation build/validation-$$task; \
 	done
 
 pins: $(READY)

@@ -7,6 +7,7 @@ from analyzers.models.folder import ModelChoice  # noqa: E402
 from analyzers.request import Request  # noqa: E402
 from tests.support import objects  # noqa: E402
 from tests.support.node import Node  # noqa: E402
+from tests.support.postgres import Postgres  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -30,8 +31,20 @@ def analyze(pipeline, tmp_path):
     return run
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def node(tmp_path):
-    node = Node(tmp_path)
+def database_url(request):
+    """SQLite, unless the test is marked `on_both_databases`."""
+    return request.getfixturevalue("postgres").new_database() if getattr(request, "param", "") == "postgresql" else None
+
+
+@pytest.fixture
+def node(tmp_path, database_url):
+    node = Node(tmp_path, database_url)
     yield node
     node.close()

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from analyzers.annotations import Bounds
-from analyzers.cleansing_model import LENS, FrameScorer, lens_view, score_of, through_lens
+from analyzers.cleansing_model import LENS, SIDE, FrameScorer, lens_view, score_of, through_lens
 from analyzers.cleansing_rules import CUT_OFF, Verdicts
 from analyzers.errors import MediaError
 from analyzers.evidence import Shot, as_jpeg
 from analyzers.findings import Evidence, Examination, Finding, Site, TimelinePoint, Value
 from analyzers.looks import Look
 from analyzers.mayo_rules import Severity
-from analyzers.media.frames import Frame, Picture
+from analyzers.media.frames import Frame, Picture, resize
 from analyzers.media.header import frame_count
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.models.folder import Model
@@ -61,11 +61,10 @@ class Cleansing:
     examinations: Sequence[Examination] = ("capsule",)
 
     def __init__(self, models: dict[str, Model]) -> None:
-        model = models["cleansing"]
-        self._scorer = FrameScorer(model.weights, model.card.recipe, model.identity.sha256)
+        self._scorer, self._card = FrameScorer(models["cleansing"]), models["cleansing"].card
 
     def warm_up(self, look: Look) -> None:
-        self._scorer.at_least(lens_view(look.picture, (0, 0, 1, 1)))
+        self._scorer.at_least(lens_view(look.picture, (0, 0, 1, 1), self._scorer.side))
 
     def measure(self, best: Look, candidates: Sequence[Look]) -> None:
         return None
@@ -74,6 +73,10 @@ class Cleansing:
         capsule = [part for part in study.recordings if any(sample.examination == "capsule" for sample in part.samples)]
         if not capsule:
             return []
+        if absent := self._card.absent:
+            study.notes.append(
+                f"This cleansing model was trained without score {' and '.join(absent)}, and never gives it."
+            )
         # Stills beside a video are frames that someone picked from it.
         videos = [part for part in capsule if part.samples[0].shot.seconds is not None]
         bounds = study.annotations.small_bowel
@@ -115,7 +118,7 @@ class Cleansing:
     def _score(self, located: _Located) -> tuple[str, _Kept | MediaError | None]:
         uid, frame, box = located
         try:
-            view = lens_view(frame.pixels(), box)
+            view = lens_view(frame.pixels(), box, self._scorer.side)
         except MediaError as error:
             return uid, error
         if _shows_nothing(view):
@@ -151,7 +154,9 @@ class Cleansing:
         ]
 
     def _verdicts(self, scan: _Scan, site: Site, study: Study) -> list[Finding]:
-        verdicts, count = Verdicts.of(scan.scores), len(scan.scores)
+        cut_off = self._card.settings.get("cut_off", CUT_OFF)
+        verdicts, count = Verdicts.of(scan.scores, cut_off), len(scan.scores)
+        is_own = "cut_off" in self._card.settings
         evidence = [self._cite(kept, study) for _, _, kept in heapq.nlargest(_CITED, scan.dirtiest)]
         notes = [f"Over {count} frames" + (f", leaving out {scan.blank} blank ones." if scan.blank else ".")]
         if scan.stride > 1:
@@ -165,7 +170,7 @@ class Cleansing:
         if study.problems:
             return [mean, _finding("adequate", site, None, reason="part of the study could not be read")]
         reason = (
-            f"borderline: the {CUT_OFF} cut-off and the A to C grade disagree" if verdicts.adequate is None else None
+            f"borderline: the {cut_off} cut-off and the A to C grade disagree" if verdicts.adequate is None else None
         )
         thirds = [
             _finding(
@@ -182,7 +187,13 @@ class Cleansing:
         return [
             mean,
             _finding("adequate", site, verdicts.adequate, reason=reason, evidence=evidence),
-            _finding("adequate_by_mean", site, verdicts.passes_cut_off, evidence=evidence),
+            _finding(
+                "adequate_by_own_cut_off" if is_own else "adequate_by_mean",
+                site,
+                verdicts.passes_cut_off,
+                evidence=evidence,
+                notes=[f"The cut-off is {cut_off}."] * is_own,
+            ),
             _finding("overall_grade", site, verdicts.overall_grade, evidence=evidence),
             *thirds,
         ]
@@ -215,7 +226,7 @@ def _frames(recordings: Sequence[Recording], study: Study) -> Iterator[tuple[str
 
 def _shows_nothing(view: Picture) -> bool:
     """A gap in the signal, or a page of text: flat, or without any colour."""
-    pixels = view[::4, ::4][LENS[::4, ::4]]
+    pixels = resize(view, SIDE, SIDE)[::4, ::4][LENS[::4, ::4]]
     return bool(pixels.std(axis=0).max() < 3 or np.median(np.ptp(pixels, axis=1)) < 3)
 
 

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from analyzers.media.frames import Picture, resize, resize_mask
-from analyzers.models.folder import Weights
-from analyzers.models.heads import ordered_probabilities
-from analyzers.models.runtime import Floats, compile_network
+from analyzers.models.folder import Model, Weights
+from analyzers.models.heads import ordered_probabilities, within_classes
+from analyzers.models.published import as_square, at_least_from, compile_published, side_of
+from analyzers.models.runtime import Compiled, Floats, compile_network
 
 if TYPE_CHECKING:
     from torch import nn
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 SIDE = 128
 LENS = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2)) <= 1.04
 """Cameras differ in their corners, where viewers also put text."""
+SCORES = ("1", "2", "3", "4", "5")
 _THRESHOLDS = 4
 
 
@@ -29,37 +32,47 @@ def lens_view(frame: Picture, box: Sequence[float], side: int = SIDE) -> Picture
 
 def through_lens(frame: Picture, box: Sequence[float]) -> Picture:
     """What the network is shown, at a size for people."""
-    return lens_view(frame, box, 3 * SIDE) * resize_mask(LENS, 3 * SIDE, 3 * SIDE)[..., None]
+    return network_input(lens_view(frame, box, 3 * SIDE), "default")
 
 
 def network_input(view: Picture, recipe: str) -> Picture:
-    if recipe == "gray-s-b":
+    if recipe != "default":
         grey, hsv, lab = (
             cv2.cvtColor(view, code) for code in (cv2.COLOR_RGB2GRAY, cv2.COLOR_RGB2HSV, cv2.COLOR_RGB2Lab)
         )
         view = np.dstack([grey, hsv[..., 1], lab[..., 2]])
-    return view * LENS[..., None]
+    return view * resize_mask(LENS, len(view), len(view))[..., None]
+
+
+def compile_coverage_net(weights: Weights, cache_key: str = "") -> Compiled:
+    def build() -> "nn.Module":
+        from analyzers.models.networks import CoverageNet, with_weights
+
+        return with_weights(CoverageNet(), weights)
+
+    return compile_network(build, (SIDE, SIDE, 3), cache_key)
 
 
 class FrameScorer:
-    def __init__(self, weights: Weights, recipe: str, cache_key: str = "") -> None:
-        def build() -> "nn.Module":
-            from analyzers.models.networks import CoverageNet, with_weights
-
-            return with_weights(CoverageNet(), weights)
-
-        self._network, self._recipe = compile_network(build, (SIDE, SIDE, 3), cache_key), recipe
-
-    def logits(self, view: Picture) -> Floats:
-        return self._network(network_input(view, self._recipe))[:_THRESHOLDS]
+    def __init__(self, model: Model) -> None:
+        self._card, self._marks_dirt = model.card, model.card.recipe != "two-stage"
+        self.side = SIDE if self._marks_dirt else side_of(model)
+        self._network = (
+            compile_coverage_net(model.weights, model.identity.sha256) if self._marks_dirt else compile_published(model)
+        )
 
     def at_least(self, view: Picture) -> Floats:
         """P(>= 2) to P(>= 5)."""
-        return ordered_probabilities(self.logits(view))
+        outputs = self._network(network_input(view, self._card.recipe))
+        if self._marks_dirt:
+            at_least = ordered_probabilities(outputs[:_THRESHOLDS])
+        else:
+            at_least = at_least_from(softmax(outputs.mean(axis=0)))
+        return within_classes(at_least, SCORES, self._card.classes)
 
     def dirt_map(self, view: Picture) -> Floats:
-        cells = self._network(network_input(view, self._recipe))[_THRESHOLDS:]
-        return cells.reshape(SIDE // 16, SIDE // 16)
+        outputs = self._network(network_input(view, self._card.recipe))
+        return as_square(outputs[_THRESHOLDS:] if self._marks_dirt else softmax(outputs, axis=1)[:, :2].sum(axis=1))
 
 
 def score_of(at_least: Floats) -> int:

@@ -14,11 +14,12 @@ class Verdicts:
     mean: float
     hidden_shares: tuple[float, ...]
     """For each third, the share of frames that are mostly hidden."""
+    cut_off: float = CUT_OFF
 
     @classmethod
-    def of(cls, scores: Sequence[int]) -> "Verdicts":
+    def of(cls, scores: Sequence[int], cut_off: float = CUT_OFF) -> "Verdicts":
         thirds = (scores[len(scores) * third // 3 : len(scores) * (third + 1) // 3] for third in range(3))
-        return cls(fmean(scores), tuple(fmean(score <= _MOSTLY_HIDDEN for score in third) for third in thirds))
+        return cls(fmean(scores), tuple(fmean(score <= _MOSTLY_HIDDEN for score in third) for third in thirds), cut_off)
 
     @property
     def third_grades(self) -> list[int]:
@@ -31,7 +32,7 @@ class Verdicts:
 
     @property
     def passes_cut_off(self) -> bool:
-        return self.mean >= CUT_OFF
+        return self.mean >= self.cut_off
 
     @property
     def adequate(self) -> bool | None:

@@ -31,6 +31,9 @@ class Shot:
         box = (left / columns, top / rows, width / columns, height / rows)
         return cls(sop_instance_uid, frame.number, frame.seconds, as_jpeg(shown), box)
 
+    def picture(self) -> Picture:
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+
     def on_timeline(self, value: float | None) -> TimelinePoint:
         return TimelinePoint(
             sop_instance_uid=self.sop_instance_uid, frame=self.frame, seconds=self.seconds, value=value
@@ -50,11 +53,11 @@ class Gallery:
 
     def cite(self, shot: Shot, *, heatmap: NDArray[np.float32] | None = None, lesion: Mask | None = None) -> Evidence:
         """`heatmap`, from 0 to 1, and `lesion` cover the mucosa at any resolution."""
-        picture = np.asarray(cv2.imdecode(np.frombuffer(shot.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+        picture = shot.picture()
         size = np.array(picture.shape[1::-1])
         overlay, outline = None, []
         if heatmap is not None:
-            overlay = _with_heatmap(picture, heatmap)
+            overlay = with_heatmap(picture, heatmap)
         if lesion is not None:
             shares = _contour(lesion)
             overlay = picture if overlay is None else overlay
@@ -81,7 +84,7 @@ def positive_share(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(above / max(float(np.quantile(above, 0.99)), 1.0), np.float32)
 
 
-def _with_heatmap(picture: Picture, heatmap: NDArray[np.float32]) -> Picture:
+def with_heatmap(picture: Picture, heatmap: NDArray[np.float32]) -> Picture:
     # Blue to green, as red or yellow would pass for the inflammation itself.
     heat = np.clip(cv2.resize(heatmap, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC), 0, 1)
     colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_WINTER)[..., ::-1]

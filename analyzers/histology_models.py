@@ -13,7 +13,9 @@ from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.folder import Model
 from analyzers.models.heads import compile_patch_scorer, linear_logits
+from analyzers.models.published import compile_published, side_of
 from analyzers.models.runtime import Compiled, Floats
+from analyzers.patch_method import Corner, Region
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,9 @@ class Opinion:
 
 def histology_classifier(model: Model) -> Callable[[Mucosa, Mask], Opinion]:
     classes = model.card.classes
-    if model.card.recipe == "patches":
-        return lambda mucosa, lesion: _by_patches(model, patch_method.Region.around(mucosa, lesion))
+    if model.card.recipe != "default":
+        logits_of = _patch_classifier(model)
+        return lambda mucosa, lesion: _by_patches(model, logits_of, Region.around(mucosa, lesion))
     score = compile_patch_scorer(model.weights, model.identity.sha256)
 
     def by_crop(mucosa: Mucosa, lesion: Mask) -> Opinion:
@@ -43,10 +46,17 @@ def crop_logits(score: Compiled, mucosa: Mucosa, lesion: Mask) -> Floats:
     return np.asarray(np.mean([score(Encoding(view).shared) for view in (crop, mirror(crop))], axis=(0, 1)))
 
 
-def _by_patches(model: Model, region: patch_method.Region) -> Opinion:
+def _patch_classifier(model: Model) -> Callable[[Region, Corner], Floats]:
+    if model.card.recipe == "patches":
+        return lambda region, corner: linear_logits(model.weights, region.features(corner))
+    network, side = compile_published(model), side_of(model)
+    return lambda region, corner: network(region.pixels(corner, side)).mean(axis=0)
+
+
+def _by_patches(model: Model, logits_of: Callable[[Region, Corner], Floats], region: Region) -> Opinion:
     if not (corners := region.lesion_patches()):
         return Opinion(doubt="too much of it is dark or burnt out")
-    logits = linear_logits(model.weights, np.array([region.features(corner) for corner in corners]))
+    logits = np.array([logits_of(region, corner) for corner in corners])
     choice, shares = patch_method.judge(region, corners, softmax(logits, axis=1), model.card.classes)
     if choice is None:
         return Opinion(doubt="its patches look like background or are out of focus")

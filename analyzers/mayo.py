@@ -2,30 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
-from analyzers.evidence import positive_share
 from analyzers.findings import Examination, Finding, Site
 from analyzers.looks import Look
+from analyzers.mayo_models import Graded, mayo_grader
 from analyzers.mayo_rules import RUN_LENGTH, Severity, worst, worst_confident, worst_run
-from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.folder import Model
-from analyzers.models.heads import compile_patch_scorer, ordered_probabilities
-from analyzers.models.runtime import Floats
-from analyzers.models.shapes import GRID
 from analyzers.samples import Sample, Study
 
 _WRONG_EXAMINATION = {
     "gastroscopy": "the pictures show a gastroscopy, not a colonoscopy",
     "other": "no picture was recognized as endoscopy",
 }
-
-
-@dataclass(frozen=True)
-class Graded:
-    at_least: tuple[float, ...]
-    patch_logits: Floats
 
 
 Frames = Sequence[tuple[Sample, Graded]]
@@ -36,20 +25,19 @@ class Mayo:
     examinations: Sequence[Examination] = ("colonoscopy",)
 
     def __init__(self, models: dict[str, Model]) -> None:
-        self._score_patches = compile_patch_scorer(models["mayo"].weights, models["mayo"].identity.sha256)
+        self._grade, self._absent = mayo_grader(models["mayo"]), models["mayo"].card.absent
 
     def warm_up(self, look: Look) -> None:
-        self._score_patches(look.encoding.shared)
+        self._grade(look)
 
     def measure(self, best: Look, candidates: Sequence[Look]) -> Graded | None:
-        if best.view != "white-light":
-            return None
-        encodings = best.encoding, Encoding(mirror(best.mucosa.model_input()))
-        plain, mirrored = (self._score_patches(encoding.shared).reshape(GRID, GRID, -1) for encoding in encodings)
-        logits = (plain + mirror(mirrored)) / 2
-        return Graded(tuple(ordered_probabilities(logits.mean(axis=(0, 1))).tolist()), logits)
+        return self._grade(best) if best.view == "white-light" else None
 
     def conclude(self, measured: Frames, study: Study) -> list[Finding]:
+        if measured and self._absent:
+            study.notes.append(
+                f"This Mayo model was trained without grade {' and '.join(self._absent)}, and never gives it."
+            )
         return mayo_findings(measured, study)
 
 
@@ -112,7 +100,9 @@ def _severity(frames: Frames, positions: Sequence[int]) -> Severity:
 
 def _subscore(site: Site, frames: Frames, severity: Severity, study: Study) -> Finding:
     cited = [frames[position] for position in severity.frames]
-    evidence = [study.gallery.cite(sample.shot, heatmap=_heatmap(graded, severity.grade)) for sample, graded in cited]
+    evidence = [
+        study.gallery.cite(sample.shot, heatmap=graded.heatmap(sample.shot, severity.grade)) for sample, graded in cited
+    ]
     if severity.is_scattered:
         finding = _not_assessable(site, "the frames support grades too far apart to choose one")
         return finding.model_copy(update={"evidence": evidence})
@@ -156,11 +146,6 @@ def _mean(site: Site, frames: Frames) -> Finding:
         timeline=[sample.shot.on_timeline(round(sum(graded.at_least), 2)) for sample, graded in frames],
         model="mayo",
     )
-
-
-def _heatmap(graded: Graded, grade: int) -> Floats:
-    """Where the patches speak for this grade or worse; for grade 0, where they speak for any inflammation."""
-    return positive_share(graded.patch_logits[..., max(grade, 1) - 1])
 
 
 def _why_ungraded(samples: Sequence[Sample]) -> str:

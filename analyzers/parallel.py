@@ -8,7 +8,7 @@ from functools import cache
 from typing import TypeVar
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from analyzers.errors import MediaError
 
@@ -25,7 +25,7 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Gener
     waiting: deque[Future[Outcome]] = deque()
     try:
         # The libraries' own threads would compete with these for the same cores.
-        with threadpool_limits(1, "blas"):
+        with _libraries().limit(limits=1, user_api="blas"):
             try:
                 for item in items:
                     waiting.append(_pool().submit(work, item))
@@ -44,3 +44,8 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Gener
 def _pool() -> ThreadPoolExecutor:
     cv2.setNumThreads(1)
     return ThreadPoolExecutor(THREADS)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -68,8 +68,11 @@ class Region:
         detail = np.abs(grey - cv2.GaussianBlur(grey, (0, 0), _HIGH_PASS_SIGMA))
         return bool(np.mean(detail > _DETAIL_LEVELS) >= _LEAST_DETAIL)
 
+    def pixels(self, corner: Corner, side: int) -> Picture:
+        return resize(self.picture[_area(corner)], side, side)
+
     def features(self, corner: Corner) -> Floats:
-        return Encoding(resize(self.picture[_area(corner)], _ENCODED_SIDE, _ENCODED_SIDE)).summary
+        return Encoding(self.pixels(corner, _ENCODED_SIDE)).summary
 
     def patch_map(self, corners: Sequence[Corner], labels: Sequence[str]) -> dict[str, Mask]:
         """For each class, the union of its patches."""

@@ -10,6 +10,7 @@ from dicom_node.config import Config, Destination, Ehr
 from dicom_node.delivery import ehr, pacs
 from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.errors import OperationError
+from dicom_node.installed import models_of
 from dicom_node.store.database import Store
 from dicom_node.tls import server_context
 from reporting.page import can_show
@@ -34,7 +35,7 @@ def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
 
 
 def _models(config: Config) -> str:
-    models = config.models.load()
+    models = models_of(config).load()
     encoder_weights()
     return f"{len(models)} models and the encoder match their hashes"
 

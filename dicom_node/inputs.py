@@ -12,10 +12,10 @@ from pydicom.filereader import read_file_meta_info
 from analyzers.errors import MediaError
 from analyzers.media.header import frame_count, is_dicom, read_header, text_in
 from analyzers.media.pictures import read_mask
-from analyzers.media.sources import Source
+from analyzers.media.sources import PLAIN_KINDS, Source
 from analyzers.media.storage import IMAGE_CLASSES
 from dicom_node.errors import OperationError
-from dicom_node.wrap import PLAIN_KINDS, PlainStudy, plain_sources
+from dicom_node.wrap import PlainStudy, plain_sources
 from reporting.context import is_own_output
 
 

@@ -19,6 +19,7 @@ from analyzers.request import Analysis, Request
 from dicom_node.config import Config
 from dicom_node.errors import AnalysisError
 from dicom_node.inputs import Inputs
+from dicom_node.installed import models_of
 from dicom_node.logs import where_it_failed
 from dicom_node.rules import rule_for
 from reporting.context import Context, Report, derived_uid
@@ -31,7 +32,7 @@ from reporting.sr import structured_report
 
 class LocalRun:
     def __init__(self, config: Config, inputs: Inputs, stated: Patient, annotations: Annotations, out: Path) -> None:
-        self._pipeline = Pipeline(config.models)
+        self._pipeline = Pipeline(models_of(config))
         self._config, self._inputs, self._stated, self._out = config, inputs, stated, out
         self._annotations = annotations
 

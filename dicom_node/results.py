@@ -16,6 +16,7 @@ from analyzers.progress import Progress
 from analyzers.request import Request
 from dicom_node.config import Config, Destination
 from dicom_node.errors import AnalysisError
+from dicom_node.installed import models_of
 from dicom_node.logs import log, where_it_failed
 from dicom_node.rules import rule_for
 from dicom_node.status import last_signed
@@ -49,7 +50,8 @@ class Results:
                 self.fail(result_id, attempt, str(error), final=True)
                 return
         try:
-            for name, content in self.worker.analyze(request, self._progress_of(result_id, attempt)).files().items():
+            analysis = self.worker.analyze(request, models_of(self.config), self._progress_of(result_id, attempt))
+            for name, content in analysis.files().items():
                 write_durably(folder / name, content)
         except Exception as error:
             self.fail(result_id, attempt, _explain(error))

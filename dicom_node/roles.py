@@ -59,15 +59,16 @@ def _be_the_only(role: Role, store: "Store") -> None:
 
 def _start_worker(config: "Config", store: "Store") -> Running:
     from analyzers.models.pretrained import encoder_weights
+    from dicom_node.installed import models_of
     from dicom_node.tls import client_context
     from dicom_node.worker import Worker
 
-    config.models.load()
+    models_of(config).load()
     encoder_weights()
     for peer in config.destinations:
         if peer.tls:
             client_context(peer.tls)
-    worker = Worker(config.models, config.studies.stall_seconds)
+    worker = Worker(models_of(config), config.studies.stall_seconds)
     try:
         from dicom_node.scheduler import Scheduler
 

@@ -26,9 +26,10 @@ class Worker:
         self._lock, self._is_ready = threading.Lock(), False
         self._process, self._pipe = self._start()
 
-    def analyze(self, request: Request, progress: Progress) -> Analysis:
+    def analyze(self, request: Request, models: ModelChoice, progress: Progress) -> Analysis:
         with self._lock:
-            if not self._process.is_alive():
+            if not self._process.is_alive() or models != self._models:
+                self._models = models
                 self._restart()
             try:
                 return self._converse(request, progress)

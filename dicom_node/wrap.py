@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 import av
 from av.video.stream import VideoStream
@@ -17,16 +17,12 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from analyzers.errors import MediaError
 from analyzers.media.pictures import read_picture
-from analyzers.media.sources import Source
+from analyzers.media.sources import PLAIN_KINDS, Source
 from analyzers.media.video import open_video
 from analyzers.models.pretrained import sha256_of
 from reporting.context import derived_uid
 from reporting.identity import ANONYMOUS, Patient
 
-PLAIN_KINDS: dict[str, Literal["picture", "video"]] = {
-    **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"), "picture"),
-    **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"), "video"),
-}
 _LARGEST_FRAGMENT = 2**32 - 2
 _EMPTY_IF_UNKNOWN = (
     "StudyTime",

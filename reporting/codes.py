@@ -74,7 +74,7 @@ class Concept:
     abnormal: Callable[[Value], bool] = lambda _: False
     caveat: str | None = None
     needs_consent: bool = False
-    """Reaches the EHR only where its destination asks for it."""
+    """Reaches the EHR only once signed, or where its destination asks for it."""
     choices: tuple[Value, ...] = ()
     """What a signer may correct it to."""
 
@@ -165,6 +165,9 @@ CONCEPTS = {
         _private("PREPBYMEAN", "Preparation by the cut-off of 2.95"),
         coded=_ADEQUACY.__getitem__,
         caveat="The cut-off of 2.95 was published for another camera, and has not been validated for this model.",
+    ),
+    ("cleansing", "adequate_by_own_cut_off"): Concept(
+        _private("PREPBYMODEL", "Preparation by the model's own cut-off"), coded=_ADEQUACY.__getitem__
     ),
     ("cleansing", "overall_grade"): Concept(
         _private("PREPGRADE", "Preparation grade"),

@@ -34,4 +34,5 @@ def _line(finding: Finding, findings: Sequence[Finding]) -> str | None:
         found for found in findings if found.name == "subscore" and found.site not in (Site.OVERALL, Site.UNKNOWN)
     )
     worst = [str(found.site) for found in others if found.value == finding.value != 0]
-    return words + (f", worst in the {', '.join(worst)}" if worst else "")
+    places = " and ".join(filter(None, (", ".join(worst[:-1]), *worst[-1:])))
+    return words + (f": worst in the {places}" if worst else "")

@@ -73,8 +73,8 @@ def observation_result(
 
 
 def findings_for(report: Report, settings: OruSettings) -> list[Finding]:
-    findings = report.standing_findings
-    return [finding for finding in findings if settings.suggestions or not codes.concept_of(finding).needs_consent]
+    findings, all_wanted = report.standing_findings, settings.suggestions or report.signature is not None
+    return [finding for finding in findings if all_wanted or not codes.concept_of(finding).needs_consent]
 
 
 def _patient(context: Context) -> dict[int, Field]:

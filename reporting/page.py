@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import typst
 
-from analyzers.findings import Evidence, Finding
+from analyzers.findings import Evidence, Finding, Site
 from reporting import wording
-from reporting.codes import EXAMINATIONS
+from reporting.codes import EXAMINATIONS, certainty_of
 from reporting.context import Report, without_control_characters
 from reporting.figures import colon_diagram, timeline_chart, timeline_finding, timeline_title
 from reporting.headline import headline_of
@@ -38,12 +38,19 @@ def report_png(report: Report, read_picture: ReadPicture) -> bytes:
 def key_frames(findings: Sequence[Finding]) -> list[tuple[Finding, Evidence]]:
     """Each finding's first frame before any finding's second, and no frame twice but to show an outline."""
     chosen: dict[tuple[str, int, bool], tuple[Finding, Evidence]] = {}
-    # The overall grade leads, and polyps follow, as nothing else on the page shows them.
-    ordered = [*findings[:1], *sorted(findings[1:], key=lambda finding: finding.name != "lesion")]
+    ordered = sorted(findings, key=_importance)
     for rank in zip_longest(*([(finding, seen) for seen in finding.evidence] for finding in ordered)):
         for finding, seen in filter(None, rank):
             chosen.setdefault((seen.sop_instance_uid, seen.frame, bool(seen.outline)), (finding, seen))
-    return list(chosen.values())[:_MOST_FRAMES]
+    return sorted(list(chosen.values())[:_MOST_FRAMES], key=lambda pair: pair[1].seconds or 0)
+
+
+def _importance(finding: Finding) -> tuple[int, float]:
+    """The worst segments lead, as their name says more than "overall". Polyps follow, and then the mild segments."""
+    if finding.name == "subscore":
+        grade = int(finding.value or 0)
+        return 0 if grade > 1 else 2, -grade + 0.5 * (finding.site == Site.OVERALL)
+    return 1 if finding.name == "lesion" else 3, 0
 
 
 def can_show(text: str) -> bool:
@@ -81,7 +88,10 @@ def _set(report: Report, findings: Sequence[Finding], read_picture: ReadPicture,
 def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
     context, patient, signature = report.context, report.context.patient, report.signature
     assessed = [finding for finding in findings if finding.value is not None and finding.name != "mean_subscore"]
-    rows = [[wording.title_of(finding), wording.answer_of(finding), _remark(finding)] for finding in assessed]
+    rows = [
+        [wording.title_of(finding), wording.value_words(finding, finding.value), _remark(finding)]
+        for finding in assessed
+    ]
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = [[f"{len(rows) - _MOST_ROWS + 1} more findings", "See the Structured Report", ""]]
     withdrawn = report.withdrawal is not None
@@ -111,9 +121,12 @@ def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
 
 
 def _remark(finding: Finding) -> str:
-    return " ".join(
-        note for note in finding.notes if note.startswith(("Corrected", "Borderline", "It rests", "This does"))
+    certainty, kept = (
+        certainty_of(finding),
+        ("Corrected", "Borderline", "It rests", "This does", "A picture", "The cut"),
     )
+    notes = [note for note in finding.notes if note.startswith(kept)]
+    return " ".join(notes if certainty is None else [f"Probability {certainty}%.", *notes])
 
 
 def _caption(finding: Finding, seen: Evidence) -> list[str]:

@@ -8,7 +8,7 @@
 #show heading: it => block(above: 13pt, below: 6pt, text(8pt, accent, weight: "bold", tracking: 0.4pt, upper(it.body)))
 
 #let findings = table(
-  columns: (1fr, 1fr),
+  columns: (1.15fr, 1fr),
   stroke: (x, y) => if y > 0 { (top: 0.4pt + rule) },
   inset: (x: 0pt, y: 3.6pt),
   ..c.rows.map(((title, answer, remark)) => (
@@ -38,7 +38,7 @@
   })
   if c.diagram != none {
     grid(
-      columns: (64mm, 1fr),
+      columns: (60mm, 1fr),
       gutter: 6mm,
       pad(top: 6pt)[= Segments
         #image(bytes(c.diagram), width: 100%, alt: "Mayo subscore of each segment")],
@@ -53,7 +53,7 @@
     [= Key frames]
     grid(columns: (1fr,) * 4, gutter: 7pt, ..c.frames.enumerate().map(((index, (subject, answer))) => {
       let picture = image(bytes(c.pictures.at(index)), width: 100%, height: 100%, fit: "contain", alt: answer)
-      block(fill: black, width: 100%, height: 32mm, below: 4pt, picture)
+      block(fill: black, width: 100%, height: 30mm, below: 4pt, picture)
       text(7pt, if subject != "" { strong(subject) + linebreak() } + answer)
     }))
     text(7pt, muted)[Blue to green marks what spoke for the model's answer. A cyan line outlines a polyp.]

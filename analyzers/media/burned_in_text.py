@@ -1,5 +1,6 @@
 """Find and read text that the equipment drew over the picture."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -22,6 +23,7 @@ _SEARCH_EVERY = 6
 """Frames of a video, even if nothing seems to have changed."""
 _CHANGED_LEVELS, _CHANGED_PIXELS = 48, 20
 
+_reading = threading.Lock()
 _scaled = DetPreProcess(SEARCH_SIDE, "min", [0.5] * 3, [0.5] * 3)
 _boxes_in = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
 
@@ -74,7 +76,8 @@ class TextReader(Generic[Meaning]):
         return bool(changed.sum() > _CHANGED_PIXELS)
 
     def _read(self, frame: Picture, box: Box) -> tuple[Box, Picture, Meaning]:
-        found = _recognizer()(cv2.cvtColor(frame[box], cv2.COLOR_RGB2BGR), use_det=False, use_rec=True)
+        with _reading:
+            found = _recognizer()(cv2.cvtColor(frame[box], cv2.COLOR_RGB2BGR), use_det=False, use_rec=True)
         line = found.txts[0] if found.txts and found.scores[0] >= _LEAST_READING_SCORE else ""
         return box, frame[box].copy(), self._interpret(line)
 

@@ -31,8 +31,8 @@ class Mucosa:
         inside = resize_mask(mask, *self.frame_size)[top : top + height, left : left + width]
         return resize_mask(inside, SEARCH_SIDE, SEARCH_SIDE)
 
-    def model_input(self) -> Picture:
-        return masked_input(self.picture, self.visible)
+    def model_input(self, side: int = INPUT_SIDE) -> Picture:
+        return masked_input(self.native if side > SEARCH_SIDE else self.picture, self.visible, side)
 
 
 def extract_mucosa(frame: Picture) -> Mucosa:
@@ -45,6 +45,5 @@ def extract_mucosa(frame: Picture) -> Mucosa:
     return Mucosa(picture, visible & ~text, (left, top, width, height), frame[area], size, bool(text.any()))
 
 
-def masked_input(picture: Picture, visible: Mask) -> Picture:
-    shown = resize_mask(visible, INPUT_SIDE, INPUT_SIDE)
-    return resize(picture, INPUT_SIDE, INPUT_SIDE) * shown[..., None]
+def masked_input(picture: Picture, visible: Mask, side: int = INPUT_SIDE) -> Picture:
+    return resize(picture, side, side) * resize_mask(visible, side, side)[..., None]

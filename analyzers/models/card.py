@@ -31,6 +31,8 @@ class Card(Provenance):
     recipe: str = "default"
     description: str
     classes: list[str]
+    absent: list[str] = []
+    """Classes of the task that had too few examples."""
     preprocessing: str
     settings: dict[str, float] = {}
     """Thresholds and other numbers that inference needs."""
@@ -45,6 +47,7 @@ def card_as_markdown(card: Card) -> str:
         "## Input": card.preprocessing,
         "## Output": ", ".join(card.classes)
         + "."
+        + "".join(f" {name} had too few examples, and is never predicted." for name in card.absent)
         + "".join(f" `{name}` is {value:.4g}." for name, value in card.settings.items()),
         "## Data": f"{card.data}\n\nPictures by label: "
         + "; ".join(f"{label}: {count}" for label, count in card.examples.items())

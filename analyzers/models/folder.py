@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 
 _METADATA = "configs/metadata.json"
 _WEIGHTS = "models/model.safetensors"
+BUNDLE_FILES = (_WEIGHTS, _METADATA, "docs/README.md")
 
 Weights = dict[str, NDArray[Any]]
 
@@ -56,7 +57,7 @@ class ModelChoice(BaseModel, extra="forbid", frozen=True):
         return {task: load_model(folder, task) for task, folder in self}
 
 
-def load_model(folder: Path, task: str) -> Model:
+def load_model(folder: Path, task: str | None = None) -> Model:
     try:
         described, stored = (folder / _METADATA).read_bytes(), (folder / _WEIGHTS).read_bytes()
         card, weights = Metadata.model_validate_json(described), load(stored)
@@ -64,14 +65,14 @@ def load_model(folder: Path, task: str) -> Model:
         raise ModelError(f"{folder} is not a model folder: {first_line(error)}") from error
     if card.format_version > FORMAT_VERSION:
         raise ModelError(f"{folder} was written by a newer endonode")
-    if card.task != task:
+    if task not in (None, card.task):
         raise ModelError(f"{folder} is a model for {card.task}, not for {task}")
     if hashlib.sha256(stored).hexdigest() != card.weights_sha256:
         raise ModelError(f"the weights in {folder} are not those that its metadata describes")
     # Classes and thresholds change results as much as weights do, so the hash is that of the metadata.
     digest = hashlib.sha256(card.model_dump_json(include={"weights_sha256", "classes", "settings"}).encode())
     identity = ModelIdentity(
-        task=task, name=card.name, version=card.version, sha256=digest.hexdigest(), starter=card.starter
+        task=card.task, name=card.name, version=card.version, sha256=digest.hexdigest(), starter=card.starter
     )
     return Model(card, {name: array.astype(np.float32) for name, array in weights.items()}, identity)
 
@@ -86,10 +87,7 @@ def save_model(folder: Path, card: Card, weights: Weights) -> None:
         numpy_version=version("numpy"),
         weights_sha256=hashlib.sha256(stored).hexdigest(),
     )
-    for name, content in (
-        (_WEIGHTS, stored),
-        (_METADATA, (metadata.model_dump_json(indent=2) + "\n").encode()),
-        ("docs/README.md", card_as_markdown(card).encode()),
-    ):
+    described = (metadata.model_dump_json(indent=2) + "\n").encode()
+    for name, content in zip(BUNDLE_FILES, (stored, described, card_as_markdown(card).encode()), strict=True):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

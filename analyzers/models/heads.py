@@ -1,5 +1,6 @@
 """The small models that read the shared encoder."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,3 +43,12 @@ def ordered_probabilities(logits: Floats) -> Floats:
     """One logit a threshold to P(>= 1), P(>= 2) and so on, which may never rise along the scale."""
     at_least: Floats = np.minimum.accumulate(expit(logits), axis=-1)
     return at_least
+
+
+def within_classes(at_least: Floats, scale: Sequence[str], classes: Sequence[str]) -> Floats:
+    """Give no probability to a grade that the model has never seen."""
+    ones = np.ones_like(at_least[..., :1])
+    padded = np.concatenate([ones, at_least, 0 * ones], axis=-1)
+    known = [index for index, grade in enumerate(scale) if grade in classes]
+    nearest_above = [next((index for index in known if index >= step), len(scale)) for step in range(1, len(scale))]
+    return padded[..., [0 if index == known[0] else index for index in nearest_above]]

@@ -13,8 +13,10 @@ FOLDER_VARIABLE = "ENDONODE_ENCODER_DIR"
 _OFFLINE_ADVICE = (
     f"; without internet, run `endonode models fetch --to FOLDER` elsewhere and set {FOLDER_VARIABLE} to it"
 )
-_RESNET_NAME = "timm/resnet18.a1_in1k"
-_RESNET_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
+_RESNET_SHA256 = {
+    18: "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    50: "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+}
 
 
 def sha256_of(path: Path) -> str:
@@ -31,9 +33,10 @@ def encoder_weights() -> Path:
     return _checked(path, ENCODER_NAME, ENCODER_SHA256)
 
 
-def resnet_weights() -> Path:
+def resnet_weights(depth: int = 18) -> Path:
     """Only training needs these."""
-    return _checked(_from_hub(_RESNET_NAME), _RESNET_NAME, _RESNET_SHA256)
+    name = f"timm/resnet{depth}.a1_in1k"
+    return _checked(_from_hub(name), name, _RESNET_SHA256[depth])
 
 
 def _checked(path: Path, name: str, sha256: str) -> Path:

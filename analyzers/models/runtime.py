@@ -89,7 +89,7 @@ def _convert(network: "nn.Module", shape: list[int]) -> openvino.Model:
 
 
 def _cache_folder(key: str) -> Path:
-    definitions = sha256_of(Path(__file__).with_name("networks.py"))
+    definitions = [sha256_of(path) for path in sorted(Path(__file__).parent.glob("*networks.py"))]
     name = hashlib.sha256(f"{key} {definitions} {openvino.__version__}".encode()).hexdigest()[:32]
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "endonode" / name
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from safetensors.torch import load_file
 from torch import Tensor
 
-from analyzers.cleansing_model import SIDE, FrameScorer, lens_view, network_input, score_of
+from analyzers.cleansing_model import SCORES, SIDE, compile_coverage_net, lens_view, network_input, score_of
 from analyzers.media.frames import Mask
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.folder import Weights
@@ -23,25 +23,34 @@ from analyzers.training.manifest import Example
 from analyzers.training.metrics import Array, accuracy, calibration_error, kappa, quadratic_kappa
 from analyzers.training.recipe import Recipe, Trained, one_of
 from analyzers.training.tuning import Batch, fit, weights_of
+from analyzers.validation.questions import Question
 
 _THRESHOLDS = (2, 3, 4, 5)
 _EPOCHS, _BATCH, _RATE = 16, 32, 1e-3
 _SOILED_SHARE, _MURK_SHARE = 0.22, 0.35
+LABELS = one_of("1", "1-2", "2", "2-3", "3", "3-4", "4", "4-5", "5", classes=SCORES)
 
 
 def train_cleansing(recipe: str, examples: list[Example], workspace: Workspace) -> Trained:
-    rows, random = Rows(examples), np.random.default_rng(workspace.seed)
-    targets = ordinal.targets_of(rows, _THRESHOLDS)
+    rows = Rows(examples)
+    scale = ordinal.Scale(rows, SCORES)
     views = np.array([views[0] for views in workspace.features(examples, "lens", _lens)], np.uint8)
 
+    def tuned(among: Array, stage: str) -> Weights:
+        return workspace.resumable(stage, partial(_tune, recipe, views, scale.targets, rows, among, stage, workspace))
+
     def logits_of(training: Array, held_out: Array) -> Array:
-        stage = f"Training without fold {rows.fold[held_out][0]}"
-        scorer = FrameScorer(_tune(recipe, views, targets, rows, training, random, stage, workspace), recipe)
-        return np.array([scorer.logits(view) for view in views[held_out]])
+        network = compile_coverage_net(tuned(training, f"Training without fold {rows.fold[held_out][0]}"))
+        return np.array([network(network_input(view, recipe))[: len(_THRESHOLDS)] for view in views[held_out]])
 
     logits = rows.cross_fit(logits_of)
-    at_least = ordinal.calibrated(rows, logits, targets)
-    truth, scores = 1 + targets.sum(axis=1), np.array([score_of(row) for row in at_least])
+    question = score_frames(rows, scale, scale.calibrated(logits))
+    weights = scale.with_calibration(tuned(rows.all, "Training on all folds"), logits)
+    return Trained(scale.classes, weights, rows.scores.figures, {}, [question])
+
+
+def score_frames(rows: Rows, scale: ordinal.Scale, at_least: Array) -> Question:
+    truth, scores = 1 + scale.targets.sum(axis=1), np.array([score_of(row) for row in at_least])
     definite = ~rows.stand_in & (truth % 1 == 0)
     for suffix, among in rows.all_and_untouched(definite):
         for name, metric in (("Kappa", kappa), ("Quadratic kappa", quadratic_kappa), ("Accuracy", accuracy)):
@@ -49,10 +58,7 @@ def train_cleansing(recipe: str, examples: list[Example], workspace: Workspace) 
     rows.scores.add("Calibration error >= 5", calibration_error, truth >= 5, at_least[:, -1], definite)
     for source, members in rows.sources(rows.stand_in):
         rows.scores.add_mean(f"Stand-ins within their label: {source}", np.abs(scores - truth) < 1, members)
-    weights = _tune(recipe, views, targets, rows, rows.all, random, "Training on all folds", workspace)
-    return Trained(
-        ["1", "2", "3", "4", "5"], ordinal.with_calibration(weights, rows, logits, targets), rows.scores.figures
-    )
+    return scale.question("Cleansing", at_least)
 
 
 def _lens(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Array]:
@@ -65,9 +71,9 @@ def _tune(
     targets: Array,
     rows: Rows,
     among: Array,
-    random: Generator,
     stage: str,
     workspace: Workspace,
+    random: Generator,
 ) -> Weights:
     clean, dirty = np.flatnonzero(among & (targets[:, -1] > 0)), np.flatnonzero(among & (targets[:, 0] == 0))
     # A scene that was filmed a hundred times counts as ten.
@@ -107,7 +113,7 @@ def _recipe(name: str, channels: str) -> Recipe:
         "The cleansing score of a capsule frame, from 1 (under 25% of the mucosa visible) to 5 (over 90%). The first "
         "three stages of a MONAI ResNet-18, from ImageNet weights, mark hidden mucosa, and the score follows from its "
         "share. Clean frames with real foam and debris or drawn murk laid over them add to training.",
-        one_of("1", "1-2", "2", "2-3", "3", "3-4", "4", "4-5", "5"),
+        LABELS,
         partial(train_cleansing, name),
         f"The round field of view at {SIDE} x {SIDE}, as {channels}.",
     )

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from analyzers.errors import ManifestError
-from analyzers.findings import ENDOSCOPIES
 from analyzers.media.frames import Mask
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.card import Figure
@@ -23,6 +22,7 @@ from analyzers.training.manifest import Example, Labels
 from analyzers.training.metrics import Array, auroc, calibration_error
 from analyzers.training.probe import Synthetic, fit_probe, regression, summaries
 from analyzers.training.recipe import Recipe, Trained
+from analyzers.validation.questions import Question
 
 _CODE = r"[a-z](\d\d(\.\d{1,2})?|xx)"
 _NEGATIVES_FLAGGED = 0.02
@@ -30,24 +30,25 @@ _LEAST_IN_LEFT_OUT_SOURCE = 10
 
 
 def train_diagnosis(examples: list[Example], workspace: Workspace) -> Trained:
-    if unplaced := [example.file for example in examples if example.examination not in ENDOSCOPIES]:
-        raise ManifestError(f"{unplaced[0]} needs the column `examination`: {', '.join(ENDOSCOPIES)}")
-    targets = sorted({(example.examination, code) for example in examples for code in _codes(example)})
+    targets = sorted({(example.examination, code) for example in examples for code in codes_of(example)})
     if not targets:
         raise ManifestError("no row has a code")
-    heads, settings = [], {}
+    heads, settings, questions = [], {}, []
     figures: dict[str, Figure] = {}
     for examination, code in targets:
         among = [example for example in examples if example.examination == examination]
-        head, settings[f"{examination}/{code}"], scored = _train_code(among, code, workspace)
+        head, settings[f"{examination}/{code}"], scored, question = _train_code(among, code, workspace)
         heads.append(head)
+        questions.append(replace(question, name=f"{code} in {examination}", by_votes=True))
         figures |= {f"{code} in {examination}, {name}": figure for name, figure in scored.items()}
     weights = {"weight": np.array(heads, np.float32)[:, :-1], "bias": np.array(heads, np.float32)[:, -1]}
-    return Trained(list(settings), weights, figures, settings)
+    return Trained(list(settings), weights, figures, settings, questions)
 
 
-def _train_code(examples: list[Example], code: str, workspace: Workspace) -> tuple[Array, float, dict[str, Figure]]:
-    rows = Rows([replace(example, label=code if code in _codes(example) else f"not {code}") for example in examples])
+def _train_code(
+    examples: list[Example], code: str, workspace: Workspace
+) -> tuple[Array, float, dict[str, Figure], Question]:
+    rows = Rows([replace(example, label=code if code in codes_of(example) else f"not {code}") for example in examples])
     positive, features = rows.label == code, summaries(examples, workspace)[..., WIDTH:]
     outlined = [example for example, shown in zip(examples, positive, strict=True) if shown and example.mask]
     covered = np.array([views[:] for views in workspace.features(outlined, "covered", _covered_views)])
@@ -82,10 +83,15 @@ def _train_code(examples: list[Example], code: str, workspace: Workspace) -> tup
             )
     yes = probe.classes.index(code)
     both = np.column_stack([probe.weights["weight"], probe.weights["bias"]])
-    return both[yes] - both[1 - yes], threshold(rows.all), rows.scores.figures
+    return (
+        both[yes] - both[1 - yes],
+        threshold(rows.all),
+        rows.scores.figures,
+        Question.yes_or_no(code, examples, positive, flagged, score),
+    )
 
 
-def _codes(example: Example) -> set[str]:
+def codes_of(example: Example) -> set[str]:
     return set(re.split(r"[;,\s]+", example.label.upper())) - {"NONE"}
 
 
@@ -96,13 +102,14 @@ def _covered_views(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> It
     yield Encoding(as_another_camera(mucosa, None, random, softest=1.0, hide_lesion=True)[0]).summary[WIDTH:]
 
 
+LABELS = Labels(
+    lambda label: bool(re.fullmatch(rf"none|{_CODE}([;,\s]+{_CODE})*", label)),
+    "`none`, or ICD-10 codes such as K51 or K51;K63.5",
+)
 RECIPE = Recipe(
     "Which ICD-10 codes a picture suggests, with a logistic head on the frozen encoder for each code and kind of "
     f"examination. Each threshold flags at most {_NEGATIVES_FLAGGED:.0%} of other pictures out of fold. The figures "
     "are for single pictures.",
-    Labels(
-        lambda label: bool(re.fullmatch(rf"none|{_CODE}([;,\s]+{_CODE})*", label)),
-        "`none`, or ICD-10 codes such as K51 or K51;K63.5",
-    ),
+    LABELS,
     train_diagnosis,
 )

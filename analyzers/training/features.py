@@ -1,19 +1,23 @@
 """Encode each training picture once, and keep the result on disk."""
 
 import hashlib
+import shutil
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
 
 from analyzers.errors import ManifestError, MediaError
 from analyzers.media.frames import Mask, to_working_size
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.media.pictures import read_mask, read_picture
+from analyzers.models.folder import Weights
 from analyzers.parallel import in_parallel
 from analyzers.progress import Progress
 from analyzers.training.manifest import Example
@@ -36,10 +40,40 @@ class Views:
 
 
 @dataclass(frozen=True)
+class Schedule:
+    """How large and how long, where a recipe lets one choose. 0 leaves the choice to it."""
+
+    side: int = 0
+    epochs: int = 0
+    depth: int = 0
+
+
+@dataclass(frozen=True)
 class Workspace:
     cache: Path
     progress: Progress
     seed: int = 0
+    schedule: Schedule = field(default_factory=Schedule)
+    run: str = ""
+    """Names the data and all choices, so that only the same run resumes from its checkpoints."""
+
+    def resumable(self, stage: str, train: Callable[[Generator], Weights]) -> Weights:
+        """A stage has random numbers of its own, so that it does not matter which others were skipped."""
+        if not (file := self.checkpoint(stage, ".safetensors")).exists():
+            random = np.random.default_rng([self.seed, *stage.encode()])
+            torch.manual_seed(int(random.integers(2**31)))
+            weights = {name: np.array(array, order="C") for name, array in train(random).items()}
+            save_file(weights, partial := file.with_suffix(".partial"))
+            partial.replace(file)
+            self.checkpoint(stage, ".pt").unlink(missing_ok=True)
+        return load_file(file)
+
+    def checkpoint(self, stage: str, suffix: str) -> Path:
+        (folder := self.cache / f"run-{self.run}").mkdir(parents=True, exist_ok=True)
+        return folder / (hashlib.sha256(stage.encode()).hexdigest()[:16] + suffix)
+
+    def forget_checkpoints(self) -> None:
+        shutil.rmtree(self.cache / f"run-{self.run}", ignore_errors=True)
 
     def features(self, examples: Sequence[Example], name: str, extract: Extractor) -> list[Views]:
         """`name` is the cache's key, and so must change with `extract`."""
@@ -47,7 +81,7 @@ class Workspace:
         folder.mkdir(parents=True, exist_ok=True)
 
         def encode(example: Example) -> Views:
-            digest = _digest(example)
+            digest = digest_of(example)
             path = folder / f"{digest}.npy"
             if not path.exists():
                 random = np.random.default_rng([self.seed, int(digest[:8], 16)])
@@ -55,7 +89,7 @@ class Workspace:
                 try:
                     np.save(partial, np.array(list(extract(*load_example(example), random)), np.float16))
                 except MediaError as error:
-                    raise ManifestError(f"{example.file}: {error}") from error
+                    raise ManifestError(f"{example.place}: {example.file.name}: {error}") from error
                 partial.replace(path)
             return Views(path)
 
@@ -76,7 +110,7 @@ class Workspace:
         return np.load(path) if (path := self._outline_file(example)).exists() else None
 
     def _outline_file(self, example: Example) -> Path:
-        return self.cache / "outlines" / f"{_digest(example)}.npy"
+        return self.cache / "outlines" / f"{digest_of(example)}.npy"
 
 
 def load_example(example: Example) -> tuple[Mucosa, Mask | None]:
@@ -84,5 +118,5 @@ def load_example(example: Example) -> tuple[Mucosa, Mask | None]:
     return mucosa, mucosa.place(read_mask(example.mask)) if example.mask else None
 
 
-def _digest(example: Example) -> str:
+def digest_of(example: Example) -> str:
     return hashlib.sha256(example.file.read_bytes() + (example.mask.read_bytes() if example.mask else b"")).hexdigest()

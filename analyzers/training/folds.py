@@ -13,6 +13,7 @@ _STAND_INS_PER_GIVEN = 0.52
 
 class Rows:
     def __init__(self, examples: Sequence[Example]) -> None:
+        self.examples = examples
         self.label = np.array([example.label for example in examples])
         self.fold = np.array([example.fold for example in examples])
         self.source = np.array([example.source for example in examples])

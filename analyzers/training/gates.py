@@ -17,9 +17,11 @@ from analyzers.training.manifest import Example
 from analyzers.training.metrics import Array, auroc, calibration_error
 from analyzers.training.probe import fit_probe, summaries, synthesize
 from analyzers.training.recipe import Recipe, Trained, one_of
+from analyzers.validation.questions import Question
 
 _UNREADABLE_REJECTED = 0.95
 _WHITE_LIGHT_KEPT = 0.98
+_VIEWS = ("white-light", "intervention", "enhanced-light")
 _PROTOTYPES = 48
 _FAMILIARITY_MARGIN = 0.1
 """Below the strangest training pictures, as room for cameras that the model has not seen."""
@@ -44,7 +46,11 @@ def train_readability(examples: list[Example], workspace: Workspace) -> Trained:
     rows.scores.add_mean("Unreadable frames rejected", ~kept, given & ~readable)
     for source, members in rows.sources(rows.stand_in):
         rows.scores.add_mean(f"Stand-ins kept: {source}", kept, members)
-    return Trained(["unreadable", "readable"], probe.weights, rows.scores.figures, {"threshold": threshold(rows.all)})
+    question, settings = (
+        Question.yes_or_no("Readable", examples, readable, kept, score),
+        {"threshold": threshold(rows.all)},
+    )
+    return Trained(["unreadable", "readable"], probe.weights, rows.scores.figures, settings, [question])
 
 
 def train_view(examples: list[Example], workspace: Workspace) -> Trained:
@@ -66,7 +72,8 @@ def train_view(examples: list[Example], workspace: Workspace) -> Trained:
         rows.scores.add_mean(f"White light kept: {source}", kept, members)
     for label in set(probe.classes) - {"white-light"}:
         rows.scores.add_mean(f"Set aside: {label}", ~kept, rows.label == label)
-    return Trained(probe.classes, probe.weights, rows.scores.figures, {"threshold": threshold(rows.all)})
+    question = Question.yes_or_no("White light", examples, plain, kept, score)
+    return Trained(probe.classes, probe.weights, rows.scores.figures, {"threshold": threshold(rows.all)}, [question])
 
 
 def train_examination(examples: list[Example], workspace: Workspace) -> Trained:
@@ -95,7 +102,11 @@ def train_examination(examples: list[Example], workspace: Workspace) -> Trained:
         for source, members in rows.sources(rows.label == label):
             rows.scores.add_mean(f"Pictures recognized: {label}, {source}", predicted == label, members)
     weights = probe.weights | {"prototypes": prototypes(rows.all)}
-    return Trained(probe.classes, weights, rows.scores.figures, {"least_familiar": least_familiar(rows.all)})
+    truth, said = np.searchsorted(probe.classes, [rows.label, predicted])
+    question = Question("Examination", probe.classes, examples, truth, said, probe.out_of_fold)
+    return Trained(
+        probe.classes, weights, rows.scores.figures, {"least_familiar": least_familiar(rows.all)}, [question]
+    )
 
 
 READABILITY = Recipe(
@@ -107,12 +118,12 @@ READABILITY = Recipe(
 VIEW = Recipe(
     "Whether a frame shows untouched mucosa in white light, rather than enhanced light, dye or an instrument. "
     "A logistic head on the frozen encoder. Simulated narrow-band copies add to training.",
-    one_of("white-light", "intervention", "enhanced-light"),
+    one_of(*_VIEWS, classes=_VIEWS),
     train_view,
 )
 EXAMINATION = Recipe(
     "The kind of examination that a frame comes from. A logistic head on the frozen encoder, and a test of how "
     "far the frame lies from all training pictures. Drawn pages, bars, blanks and scans train the class `other`.",
-    one_of(*get_args(Examination)),
+    one_of(*get_args(Examination), classes=get_args(Examination)),
     train_examination,
 )

@@ -1,6 +1,7 @@
 """The lesion recipe: tune the encoder's last blocks to mark polyps, 4 x 4 cells to a patch."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ from analyzers.training.manifest import Example
 from analyzers.training.metrics import Array
 from analyzers.training.recipe import Recipe, Trained, one_of
 from analyzers.training.tuning import Batch, averaged, tune_tail
+from analyzers.validation.questions import Question
 
 _EPOCHS, _BATCH, _RATE = 2, 8, 1.5e-4
 _CLEAR_PICTURES_FLAGGED = 0.07
@@ -35,7 +37,7 @@ _LEAST_IN_LEFT_OUT_SOURCE = 100
 
 
 def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
-    rows, random = Rows(examples), np.random.default_rng(workspace.seed)
+    rows = Rows(examples)
     has_polyp = rows.label == "polyp"
     if unmasked := [example.file for example in examples if example.label == "polyp" and example.mask is None]:
         raise ManifestError(f"{unmasked[0]} is labelled polyp and has no mask")
@@ -44,7 +46,8 @@ def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
     views, fold_models = workspace.features(examples, "lesions", _views), []
 
     def logits_of(training: Array, held_out: Array, stage: str = "") -> Array:
-        weights = _tune(views, training, random, stage or f"Training without fold {rows.fold[held_out][0]}", workspace)
+        name = stage or f"Training without fold {rows.fold[held_out][0]}"
+        weights = workspace.resumable(name, partial(_tune, views, training, name, workspace))
         fold_models.extend([] if stage else [weights])
         score = compile_patch_scorer(weights)
         return np.array(list(in_parallel(score, (views[row][0][:, :WIDTH] for row in np.flatnonzero(held_out)))))
@@ -75,7 +78,10 @@ def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
             results[row] = _compare(outlines_in(cells, threshold(others)), views[row])[0]
         rows.scores.add_mean(f"Dice, trained without this source: {source}", results[:, 0], members)
         rows.scores.add_mean(f"Polyps found, trained without this source: {source}", results[:, 1], members)
-    return Trained(["polyp"], averaged(fold_models), rows.scores.figures, {"threshold": threshold(rows.all)})
+    question = Question.yes_or_no("A polyp", examples, has_polyp, strongest >= limits, strongest, is_probability=False)
+    return Trained(
+        ["polyp"], averaged(fold_models), rows.scores.figures, {"threshold": threshold(rows.all)}, [question]
+    )
 
 
 def _views(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Array]:
@@ -91,7 +97,7 @@ def _tokens_and_cells(picture: Picture, lesion: Mask) -> Array:
     return np.hstack([Encoding(picture).shared, np.pad(by_patch, ((1, 0), (0, 0)))])
 
 
-def _tune(views: Sequence[Views], among: Array, random: Generator, stage: str, workspace: Workspace) -> Weights:
+def _tune(views: Sequence[Views], among: Array, stage: str, workspace: Workspace, random: Generator) -> Weights:
     steps_per_epoch = max(1, int(among.sum()) // _BATCH)
 
     def batches() -> Iterator[Batch]:

@@ -1,13 +1,20 @@
-"""The CSV that lists what to train on."""
+"""The CSV, or the folder, that lists what to train on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sklearn.model_selection import GroupKFold
 
-from analyzers.errors import ManifestError
+from analyzers.annotations import parse_seconds
+from analyzers.errors import ManifestError, MediaError
+from analyzers.findings import ENDOSCOPIES, Site
+from analyzers.media.header import text_in
+from analyzers.media.sources import sources_at
 from analyzers.tables import read_table
+from analyzers.training.layouts import rows_in_folders
+from analyzers.vocabulary import Vocabulary
 
 FOLDS = 5
 _YES, _NO = {"1", "true", "yes"}, {"", "0", "false", "no"}
@@ -15,6 +22,8 @@ _YES, _NO = {"1", "true", "yes"}, {"", "0", "false", "no"}
 
 @dataclass(frozen=True)
 class Example:
+    """A row of the manifest or, once its frames are picked, one picture of it."""
+
     file: Path
     label: str
     group: str
@@ -25,65 +34,117 @@ class Example:
     examination: str = ""
     stand_in: bool = False
     """The label is assumed rather than given. Such rows train, and are scored apart."""
+    exam: str = ""
+    """Names one examination."""
+    segment: Site | None = None
+    span: tuple[float, float] | None = None
+    place: str = field(default="", compare=False)
+    """Where the manifest lists it."""
+    cells: dict[str, str] = field(default_factory=dict, compare=False)
+    shown: bytes = b""
+    """A JPEG for reports, where the file is not one picture."""
+
+    @property
+    def case(self) -> str:
+        """What the label was given to. Its pictures are judged together."""
+        return f"{self.exam or self.file} {self.segment} {self.span} {self.label} {self.examination}"
 
 
 @dataclass(frozen=True)
 class Labels:
     accepts: Callable[[str], bool]
     description: str
+    classes: tuple[str, ...] = ()
+    """Where they are fixed."""
 
 
-def read_manifest(path: Path, labels: Labels) -> list[Example]:
+def read_manifest(path: Path, labels: Labels, task: str = "") -> list[Example]:
     """Read every row, or name the first bad one."""
-    examples = []
-    for line, row in read_table(path, ("file", "label")):
+    if path.is_dir():
+        rows = rows_in_folders(path, task, lambda name: labels.accepts(plain_label(name)))
+    else:
+        rows = [(f"{path}, line {line}", row) for line, row in read_table(path, ("file", "label"))]
+    if not rows:
+        raise ManifestError(f"{path} lists no file with a label that is {labels.description}")
+    examples, vocabulary = [], Vocabulary({})
+    for place, row in rows:
         try:
-            examples.append(_example(row, path.parent))
+            examples.append(_example(row, path if path.is_dir() else path.parent, place, vocabulary))
             if not labels.accepts(examples[-1].label):
                 raise ValueError(f"the label {row['label']!r} is not {labels.description}")
-        except ValueError as error:
-            raise ManifestError(f"{path}, line {line}: {error}") from error
-    return _with_folds(examples, path)
+        except (ValueError, MediaError) as error:
+            raise ManifestError(f"{place}: {error}") from error
+    return examples
 
 
-def _example(row: dict[str, str], folder: Path) -> Example:
+def plain_label(text: str) -> str:
+    """Mayo 2, 2.0 and 2,0 are all 2."""
+    return re.sub(r"^(?:mayo|mes|grade|score)?[ _-]*(\d(?:-\d)?)(?:[.,]0+)?$", r"\1", text.lower())
+
+
+def _example(row: dict[str, str], folder: Path, place: str, vocabulary: Vocabulary) -> Example:
     def existing(name: str) -> Path:
         path = folder / row[name].replace("\\", "/")
-        if not path.is_file():
+        if not row[name] or not path.exists():
             raise ValueError(f"the {name} {row[name]!r} does not exist")
         return path.resolve()
 
-    fold, stand_in = row.get("fold", "").removesuffix(".0"), row.get("stand_in", "").lower()
+    fold, stand_in = re.sub(r"[.,]0+$", "", row.get("fold", "")), row.get("stand_in", "").lower()
     if fold and not fold.isdecimal():
         raise ValueError(f"the fold {fold!r} is not a whole number")
     if stand_in not in _YES | _NO:
         raise ValueError(f"stand_in is {stand_in!r}, not 1 or 0")
+    if (segment := vocabulary.site_in([row.get("segment", "")])) is None and row.get("segment"):
+        raise ValueError(f"{row['segment']!r} is not the name of a segment")
+    file, exam, kind = existing("file"), row.get("exam", ""), row.get("examination", "").lower()
+    if exam.lower() in ENDOSCOPIES:  # Some mean the kind by it.
+        exam, kind = "", kind or exam.lower()
+    if kind and kind not in ENDOSCOPIES:
+        raise ValueError(f"the examination {kind!r} is not one of {', '.join(ENDOSCOPIES)}")
+    patients = {text_in(source.header, "PatientID") for source in sources_at(file)} - {""}
+    if len(patients) > 1:
+        raise ValueError(f"{row['file']!r} holds objects of {len(patients)} patients")
     return Example(
-        file=(file := existing("file")),
-        label=row["label"].lower(),
-        group=row.get("group") or str(file),
+        file=file,
+        label=plain_label(row["label"]),
+        group=(row.get("group") or next(iter(patients), exam)).casefold() or str(file),
         fold=int(fold or -1),
-        source=row.get("source", ""),
+        source=row.get("source") or row.get("site", ""),
         mask=existing("mask") if row.get("mask") else None,
-        examination=row.get("examination", "").lower(),
+        examination=kind,
         stand_in=stand_in in _YES,
+        exam=exam,
+        segment=segment,
+        span=_span(row),
+        place=place,
+        cells=row,
     )
 
 
-def _with_folds(examples: list[Example], path: Path) -> list[Example]:
+def _span(row: dict[str, str]) -> tuple[float, float] | None:
+    if not row.get("start") and not row.get("end"):
+        return None
+    start, end = parse_seconds(row.get("start", "")), parse_seconds(row.get("end", ""))
+    if start is None or end is None or start >= end:
+        raise ValueError("start and end must be two rising times, as seconds, M:SS or H:MM:SS")
+    return start, end
+
+
+def with_folds(examples: Sequence[Example], path: Path) -> list[Example]:
     groups = [example.group for example in examples]
     if all(example.fold < 0 for example in examples):
         if len(set(groups)) < FOLDS:
             raise ManifestError(f"{path} has {len(set(groups))} groups, and cross-validation needs {FOLDS}")
         splits = GroupKFold(FOLDS, shuffle=True, random_state=0).split(groups, groups=groups)
         folds = {index: fold for fold, (_, held_out) in enumerate(splits) for index in held_out}
-        return [replace(example, fold=folds[index]) for index, example in enumerate(examples)]
-    fold_of: dict[str, int] = {}
+        examples = [replace(example, fold=folds[index]) for index, example in enumerate(examples)]
+    fold_of: dict[tuple[str, str], int] = {}
     for example in examples:
         if example.fold < 0:
-            raise ManifestError(f"{path}: {example.file.name} has no fold, while other rows have one")
-        if fold_of.setdefault(example.group, example.fold) != example.fold:
-            raise ManifestError(f"{path}: the group {example.group!r} is in two folds")
+            raise ManifestError(f"{example.place}: it has no fold, while other rows have one")
+        for kind, name in (("group", example.group), ("exam", example.exam), ("file", str(example.file))):
+            if name and fold_of.setdefault((kind, name), example.fold) != example.fold:
+                raise ManifestError(f"{example.place}: the {kind} {name!r} is in two folds")
     if len(set(fold_of.values())) < 3:
         raise ManifestError(f"{path} needs at least 3 folds")
-    return examples
+    return list(examples)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from analyzers.mayo_models import GRADES
 from analyzers.mayo_rules import Severity
 from analyzers.media.frames import Mask
 from analyzers.media.mucosa import Mucosa
@@ -21,6 +22,7 @@ from analyzers.training.metrics import Array, accuracy, auroc, calibration_error
 from analyzers.training.recipe import Recipe, Trained, one_of
 from analyzers.training.tail_classifier import TailTask
 from analyzers.training.tuning import averaged
+from analyzers.validation.questions import Question
 
 _VIEWS, _STAND_IN_VIEWS = 8, 4
 _THRESHOLDS = (1, 2, 3)
@@ -29,7 +31,7 @@ _THRESHOLDS = (1, 2, 3)
 def train_mayo(examples: list[Example], workspace: Workspace) -> Trained:
     examples = sorted(examples, key=lambda example: example.stand_in)
     rows = Rows(examples)
-    targets = ordinal.targets_of(rows, _THRESHOLDS)
+    scale = ordinal.Scale(rows, GRADES)
     views = [
         view
         for stand_in, count in ((False, _VIEWS), (True, _STAND_IN_VIEWS))
@@ -38,14 +40,11 @@ def train_mayo(examples: list[Example], workspace: Workspace) -> Trained:
         )
     ]
     mirrored = workspace.features(examples, "mayo-mirrored", _mirrored_view)
-    task = TailTask(rows, views, mirrored, targets, torch.nn.functional.binary_cross_entropy_with_logits)
+    task = TailTask(rows, views, mirrored, scale.targets, torch.nn.functional.binary_cross_entropy_with_logits)
     logits, fold_models = task.cross_validate(workspace)
-    _score(rows, targets, ordinal.calibrated(rows, logits, targets))
-    return Trained(
-        ["0", "1", "2", "3"],
-        ordinal.with_calibration(averaged(fold_models), rows, logits, targets),
-        rows.scores.figures,
-    )
+    question = score_grades(rows, scale, scale.calibrated(logits))
+    weights = scale.with_calibration(averaged(fold_models), logits)
+    return Trained(scale.classes, weights, rows.scores.figures, {}, [question])
 
 
 def _views(count: int, mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:
@@ -59,8 +58,8 @@ def _mirrored_view(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> It
     yield Encoding(mirror(mucosa.model_input())).shared
 
 
-def _score(rows: Rows, targets: Array, at_least: Array) -> None:
-    truth = targets.sum(axis=1)
+def score_grades(rows: Rows, scale: ordinal.Scale, at_least: Array) -> Question:
+    truth = scale.targets.sum(axis=1)
     grades = np.array([Severity(tuple(row)).grade for row in at_least])
     definite = ~rows.stand_in & (truth % 1 == 0)
     for suffix, among in rows.all_and_untouched(definite):
@@ -74,12 +73,14 @@ def _score(rows: Rows, targets: Array, at_least: Array) -> None:
     rows.scores.add_mean("Grade 2 or 3 taken for 0", grades == 0, definite & (truth >= 2))
     for source, members in rows.sources(rows.stand_in):
         rows.scores.add_mean(f"Stand-ins graded as assumed: {source}", grades == truth, members)
+    return scale.question("Mayo", at_least)
 
 
+LABELS = one_of("0", "0-1", "1", "1-2", "2", "2-3", "3", classes=GRADES)
 RECIPE = Recipe(
     "The Mayo endoscopic subscore of a readable white-light frame of the colon, as P(>= 1), P(>= 2) and P(>= 3). "
     "The encoder's last four blocks are tuned, a picture and its mirror image are averaged, and the probabilities "
     "are calibrated out of fold. The weights are the mean of the fold models, which the figures describe.",
-    one_of("0", "0-1", "1", "1-2", "2", "2-3", "3"),
+    LABELS,
     train_mayo,
 )

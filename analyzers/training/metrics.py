@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import cohen_kappa_score, roc_auc_score
+from scipy.stats import rankdata
+from sklearn.metrics import cohen_kappa_score
 
 from analyzers.models.card import Figure
 
@@ -15,7 +16,11 @@ _RESAMPLES = 300
 
 
 def auroc(truth: Array, score: Array) -> float:
-    return float(roc_auc_score(truth, score)) if 0 < truth.sum() < len(truth) else np.nan
+    """From ranks, which spares a bootstrap scikit-learn's checks of its input."""
+    positives, negatives = int(truth.sum()), int(len(truth) - truth.sum())
+    if not positives or not negatives:
+        return np.nan
+    return float((rankdata(score)[truth > 0].mean() - (positives + 1) / 2) / negatives)
 
 
 def accuracy(truth: Array, predicted: Array) -> float:
@@ -25,7 +30,9 @@ def accuracy(truth: Array, predicted: Array) -> float:
 def kappa(truth: Array, predicted: Array, weights: str | None = None) -> float:
     if len(set(truth) | set(predicted)) < 2:
         return np.nan
-    return float(cohen_kappa_score(truth, predicted, weights=weights, labels=np.arange(6)))
+    return float(
+        cohen_kappa_score(truth, predicted, weights=weights, labels=np.arange(1 + max(truth.max(), predicted.max())))
+    )
 
 
 def quadratic_kappa(truth: Array, predicted: Array) -> float:

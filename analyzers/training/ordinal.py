@@ -7,51 +7,63 @@ from sklearn.linear_model import LogisticRegression
 
 from analyzers.errors import ManifestError
 from analyzers.models.folder import Weights
-from analyzers.models.heads import ordered_probabilities
+from analyzers.models.heads import ordered_probabilities, within_classes
 from analyzers.training.folds import Rows
 from analyzers.training.metrics import Array
+from analyzers.validation.questions import Question
 
 
-def targets_of(rows: Rows, thresholds: Sequence[int]) -> Array:
-    """Rows x thresholds. A label such as 1-2 counts half for each grade."""
-    grades = [np.array(label.split("-"), int) for label in rows.label]
-    targets = np.array([[np.mean(grade >= threshold) for threshold in thresholds] for grade in grades], np.float32)
-    for threshold, column in zip(thresholds, targets.T, strict=True):
-        for side, members in (("below", column < 1), ("of at least", column > 0)):
-            if len(set(rows.fold[members])) < 2:
-                raise ManifestError(
-                    f"the full scale needs pictures with a grade {side} {threshold} in two folds or more"
-                )
-    if len(set(rows.fold[~rows.stand_in])) < 2:
-        raise ManifestError("pictures that are not stand-ins must occur in two folds or more")
-    return targets
+class Scale:
+    def __init__(self, rows: Rows, grades: Sequence[str]) -> None:
+        self._rows, self._grades = rows, grades
+        named = [[grades.index(grade) for grade in label.split("-")] for label in rows.label]
+        self.classes = [grade for index, grade in enumerate(grades) if any(index in pair for pair in named)]
+        """The grades that have examples."""
+        thresholds = np.arange(1, len(grades))
+        self.targets = np.array([np.mean(np.c_[pair] >= thresholds, axis=0) for pair in named], np.float32)
+        """Rows x thresholds. A label such as 1-2 counts half for each grade."""
+        if len(self.classes) < 2:
+            raise ManifestError("training needs pictures of two grades or more")
+        for index, grade in enumerate(grades):
+            if len({fold for fold, pair in zip(rows.fold, named, strict=True) if index in pair}) == 1:
+                raise ManifestError(f"the grade {grade} occurs in one fold only: add examples from another group")
+        if len(set(rows.fold[~rows.stand_in])) < 2:
+            raise ManifestError("pictures that are not stand-ins must occur in two folds or more")
+
+    def calibrated(self, logits: Array) -> Array:
+        """Each fold's probabilities, calibrated on the other folds."""
+
+        def of_fold(fitted: Array, used: Array) -> Array:
+            slope, shift = self._platt_scaling(logits, fitted)
+            return within_classes(ordered_probabilities(logits[used] * slope + shift), self._grades, self.classes)
+
+        return self._rows.cross_fit(of_fold)
+
+    def with_calibration(self, weights: Weights, logits: Array) -> Weights:
+        slope, shift = self._platt_scaling(logits, self._rows.all)
+        return weights | {
+            "head.weight": weights["head.weight"] * slope[:, None],
+            "head.bias": weights["head.bias"] * slope + shift,
+        }
+
+    def question(self, name: str, at_least: Array) -> Question:
+        truth = self.targets.sum(axis=1)
+        definite = np.where(truth % 1 == 0, truth, -1).astype(int)
+        predicted = (at_least > 0.5).sum(axis=1)
+        return Question(name, self._grades, self._rows.examples, definite, predicted, per_class(at_least), ordered=True)
+
+    def _platt_scaling(self, logits: Array, among: Array) -> tuple[Array, Array]:
+        both_answers, weight, lines = np.repeat([1, 0], among.sum()), self._rows.weight[among], []
+        for logit, target in zip(logits[among].T, self.targets[among].T, strict=True):
+            if target.min() == 1 or target.max() == 0:  # The grades on one side have no examples.
+                lines.append((1, 0))
+                continue
+            shares = np.r_[weight * target, weight * (1 - target)]
+            fit = LogisticRegression().fit(np.tile(logit, 2)[:, None], both_answers, shares)
+            lines.append((fit.coef_[0, 0], fit.intercept_[0]))
+        slope, shift = np.array(lines, np.float32).T
+        return slope, shift
 
 
-def calibrated(rows: Rows, logits: Array, targets: Array) -> Array:
-    """Each fold's probabilities, calibrated on the other folds."""
-
-    def of_fold(fitted: Array, used: Array) -> Array:
-        slope, shift = _platt_scaling(logits[fitted], targets[fitted], rows.weight[fitted])
-        return ordered_probabilities(logits[used] * slope + shift)
-
-    return rows.cross_fit(of_fold)
-
-
-def with_calibration(weights: Weights, rows: Rows, logits: Array, targets: Array) -> Weights:
-    slope, shift = _platt_scaling(logits, targets, rows.weight)
-    return weights | {
-        "head.weight": weights["head.weight"] * slope[:, None],
-        "head.bias": weights["head.bias"] * slope + shift,
-    }
-
-
-def _platt_scaling(logits: Array, targets: Array, weight: Array) -> tuple[Array, Array]:
-    both_answers = np.repeat([1, 0], len(logits))
-    fits = [
-        LogisticRegression().fit(
-            np.tile(logit, 2)[:, None], both_answers, np.r_[weight * target, weight * (1 - target)]
-        )
-        for logit, target in zip(logits.T, targets.T, strict=True)
-    ]
-    slope, shift = np.array([(fit.coef_[0, 0], fit.intercept_[0]) for fit in fits], np.float32).T
-    return slope, shift
+def per_class(at_least: Array) -> Array:
+    return -np.diff(at_least, axis=1, prepend=1, append=0)

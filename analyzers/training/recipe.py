@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from analyzers.models.card import Figure
 from analyzers.models.folder import Weights
-from analyzers.training.features import Workspace
+from analyzers.training.features import Schedule, Workspace
 from analyzers.training.manifest import Example, Labels
+from analyzers.validation.questions import Question
 
 MUCOSA_INPUT = (
     "The field of view with borders, insets and text blacked out, stretched to 224 x 224 RGB, "
@@ -20,10 +21,14 @@ class Trained:
     weights: Weights
     figures: dict[str, Figure]
     settings: dict[str, float] = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
+    """The answers out of fold."""
+    absent: list[str] = field(default_factory=list)
+    illustrations: list[tuple[str, bytes]] = field(default_factory=list)
 
 
-def one_of(*labels: str) -> Labels:
-    return Labels(labels.__contains__, f"one of {', '.join(labels)}")
+def one_of(*labels: str, classes: tuple[str, ...] = ()) -> Labels:
+    return Labels(labels.__contains__, f"one of {', '.join(labels)}", classes)
 
 
 @dataclass(frozen=True)
@@ -32,3 +37,4 @@ class Recipe:
     labels: Labels
     train: Callable[[list[Example], Workspace], Trained]
     preprocessing: str = MUCOSA_INPUT
+    schedule: Schedule = field(default_factory=Schedule)

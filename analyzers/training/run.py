@@ -1,28 +1,36 @@
 """Train one task from a manifest into a model folder."""
 
+import hashlib
 import tomllib
 from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 
-import torch
 from pydantic import ValidationError
 
 from analyzers.errors import ManifestError, ModelError, first_line
 from analyzers.models.card import Card, Provenance
-from analyzers.models.folder import save_model
-from analyzers.training import cleansing, diagnosis, gates, histology, lesions, mayo
-from analyzers.training.features import Workspace
-from analyzers.training.manifest import read_manifest
+from analyzers.models.folder import ModelChoice, save_model
+from analyzers.training import cleansing, diagnosis, gates, histology, lesions, mayo, patches
+from analyzers.training.features import Schedule, Workspace, digest_of
+from analyzers.training.manifest import read_manifest, with_folds
+from analyzers.training.picking import Picker
+from analyzers.training.published import cleansing as published_cleansing
+from analyzers.training.published import diagnosis as published_diagnosis
+from analyzers.training.published import mayo as published_mayo
+from analyzers.training.recipe import Recipe
+from analyzers.validation import leaks
+from analyzers.validation.report import write_report
 
 RECIPES = {
     "examination": {"default": gates.EXAMINATION},
     "readability": {"default": gates.READABILITY},
     "view": {"default": gates.VIEW},
-    "mayo": {"default": mayo.RECIPE},
+    "mayo": {"default": mayo.RECIPE, "weak-labels": published_mayo.WEAK_LABELS, "uc-former": published_mayo.UC_FORMER},
     "lesions": {"default": lesions.RECIPE},
-    "histology": {"default": histology.CROP_RECIPE, "patches": histology.PATCH_RECIPE},
-    "diagnosis": {"default": diagnosis.RECIPE},
-    "cleansing": cleansing.RECIPES,
+    "histology": {"default": histology.RECIPE, "patches": patches.WITH_HEAD, "patches-resnet": patches.WITH_RESNET},
+    "diagnosis": {"default": diagnosis.RECIPE, "per-code": published_diagnosis.PER_CODE},
+    "cleansing": cleansing.RECIPES | {"two-stage": published_cleansing.TWO_STAGE},
 }
 
 
@@ -33,15 +41,24 @@ def train(
     workspace: Workspace,
     provenance_file: Path | None = None,
     recipe_name: str = "default",
+    helpers: ModelChoice | None = None,
 ) -> Card:
-    if task not in RECIPES:
-        raise ManifestError(f"there is no task {task!r}: choose from {', '.join(RECIPES)}")
-    if (recipe := RECIPES[task].get(recipe_name)) is None:
-        raise ManifestError(f"{task} has no recipe {recipe_name!r}: choose from {', '.join(RECIPES[task])}")
+    """`helpers` are the models that pick frames."""
+    recipe = recipe_of(task, recipe_name)
+    schedule = _schedule(recipe, workspace.schedule)
     provenance = _read_provenance(provenance_file, task) if provenance_file else Provenance(name=f"site-{task}")
-    examples = read_manifest(manifest, recipe.labels)
+    rows = with_folds(read_manifest(manifest, recipe.labels, task), manifest)
+    seen = leaks.Seen.of(rows)
     out.mkdir(parents=True, exist_ok=True)  # Fails now, not after the training.
-    torch.manual_seed(workspace.seed)
+    picker = Picker(task, (helpers or ModelChoice()).load(), workspace.cache / "frames")
+    examples, empty = picker.pictures(rows, workspace.progress)
+    if not examples:
+        raise ManifestError(f"no row of {manifest} has a frame that can be used")
+    facts = [
+        (digest_of(found), found.label, found.fold, found.group, found.stand_in, found.source) for found in examples
+    ]
+    run = hashlib.sha256(repr((task, recipe_name, schedule, workspace.seed, facts)).encode()).hexdigest()[:16]
+    workspace = replace(workspace, schedule=schedule, run=run)
     trained = recipe.train(examples, workspace)
     card = Card(
         **provenance.model_dump(),
@@ -50,12 +67,39 @@ def train(
         description=recipe.description,
         preprocessing=recipe.preprocessing,
         classes=trained.classes,
-        settings=trained.settings,
+        absent=trained.absent + [name for name in recipe.labels.classes if name not in trained.classes],
+        settings=trained.settings | {name: value for name, value in asdict(schedule).items() if value},
         examples=dict(sorted(Counter(example.label for example in examples).items())),
         figures=trained.figures,
     )
     save_model(out, card, trained.weights)
+    notes = [
+        "Each picture was scored by a model that was trained without its fold.",
+        *(f"{place} gave no usable frame, and was left out." for place in empty),
+        *(f"The class {name} has too few examples, and is never predicted." for name in card.absent),
+    ]
+    questions = [part for question in trained.questions for part in question.by_picture_and_case()]
+    write_report(out / leaks.FOLDER, f"{card.name}, out of fold", questions, notes, trained.illustrations)
+    seen.save(out)
+    workspace.forget_checkpoints()
     return card
+
+
+def recipe_of(task: str, name: str = "default") -> Recipe:
+    if task not in RECIPES:
+        raise ManifestError(f"there is no task {task!r}: choose from {', '.join(RECIPES)}")
+    if name not in RECIPES[task]:
+        raise ManifestError(f"{task} has no recipe {name!r}: choose from {', '.join(RECIPES[task])}")
+    return RECIPES[task][name]
+
+
+def _schedule(recipe: Recipe, wanted: Schedule) -> Schedule:
+    changes = {name: value for name, value in asdict(wanted).items() if value}
+    if fixed := [name for name in changes if not getattr(recipe.schedule, name)]:
+        raise ManifestError(f"this recipe takes no --{fixed[0]}")
+    if wanted.depth not in (0, 18, 50):
+        raise ManifestError("--depth is 18 or 50")
+    return replace(recipe.schedule, **changes)
 
 
 def _read_provenance(path: Path, task: str) -> Provenance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -32,11 +33,11 @@ class TailTask:
 
     def cross_validate(self, workspace: Workspace) -> tuple[Array, list[Weights]]:
         """Logits out of fold, through the runtime that serves patients, and the fold models."""
-        random, fold_models = np.random.default_rng(workspace.seed), []
+        fold_models = []
 
         def logits_of(training: Array, held_out: Array) -> Array:
             stage = f"Training without fold {self.rows.fold[held_out][0]}"
-            fold_models.append(self._tune(training, random, stage, workspace))
+            fold_models.append(workspace.resumable(stage, partial(self._tune, training, stage, workspace)))
             score = compile_patch_scorer(fold_models[-1])
 
             def logits(row: int) -> Array:
@@ -46,7 +47,7 @@ class TailTask:
 
         return self.rows.cross_fit(logits_of), fold_models
 
-    def _tune(self, among: Array, random: Generator, stage: str, workspace: Workspace) -> Weights:
+    def _tune(self, among: Array, stage: str, workspace: Workspace, random: Generator) -> Weights:
         given, stand_ins = np.flatnonzero(among & ~self.rows.stand_in), np.flatnonzero(among & self.rows.stand_in)
         weight = self.rows.weight[stand_ins]
         drawn = round(weight.sum())

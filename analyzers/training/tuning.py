@@ -1,28 +1,53 @@
 """The training loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from analyzers.models.cuda import has_cuda
 from analyzers.models.folder import Weights
 from analyzers.models.networks import PatchScorer
 from analyzers.progress import Progress
 
 Batch = tuple[Tensor, Tensor]
 Loss = Callable[[Tensor, Tensor], Tensor]
+DEVICE = "cuda" if has_cuda() else "cpu"
 
 
 def weights_of(network: nn.Module) -> Weights:
     """In half precision, as they are stored."""
-    state = network.state_dict()
+    state = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     return {name: (tensor.half() if tensor.is_floating_point() else tensor).numpy() for name, tensor in state.items()}
 
 
 def averaged(runs: Sequence[Weights]) -> Weights:
     """Runs from one starting point lie in one basin, and their mean does about as well as their ensemble."""
     return {name: np.asarray(np.mean([run[name] for run in runs], 0, np.float32), np.float16) for name in runs[0]}
+
+
+def outputs_of(network: nn.Module, inputs: Tensor) -> Tensor:
+    # Without hardware for it, bf16 is emulated and many times slower than fp32.
+    is_native = torch.cuda.is_bf16_supported(False) if DEVICE == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast(DEVICE, torch.bfloat16, enabled=is_native):
+        outputs: Tensor = network(inputs.to(DEVICE).float())
+    return outputs.float()
+
+
+def descend(
+    network: nn.Module, optimizer: torch.optim.Optimizer, batches: Iterable[Batch], loss_of: Loss
+) -> Iterator[int]:
+    """Take a step for each batch, and yield the count of steps."""
+    network.train()
+    for step, (inputs, targets) in enumerate(batches, start=1):
+        optimizer.zero_grad()
+        torch.autograd.backward(loss_of(outputs_of(network, inputs), targets.to(DEVICE)))
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+        yield step
+    network.eval()
 
 
 def tune_tail(
@@ -47,18 +72,10 @@ def fit(
     progress: Progress,
 ) -> None:
     """AdamW on one cycle. `rates` gives each trained part of the network its peak learning rate."""
+    network.to(DEVICE)
     optimizer = torch.optim.AdamW([{"params": part.parameters()} for part, _ in rates], weight_decay=0.05, fused=True)
     peaks = [rate for _, rate in rates]
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, peaks, total_steps=max(steps, 20), pct_start=0.15)
-    network.train()
-    for step, (inputs, targets) in zip(range(steps), batches, strict=False):
+    for step in descend(network, optimizer, islice(batches, steps), loss_of):
         progress(stage, step / steps)
-        # Without hardware for it, bf16 is emulated and many times slower than fp32.
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
-            outputs = network(inputs)
-        optimizer.zero_grad()
-        torch.autograd.backward(loss_of(outputs.float(), targets))
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
         schedule.step()
-    network.eval()

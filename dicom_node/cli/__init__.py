@@ -5,7 +5,7 @@ import sys
 import typer
 
 from analyzers.errors import EndonodeError
-from dicom_node.cli import files, models, node, studies, users
+from dicom_node.cli import files, models, node, studies, training, users
 from dicom_node.cli.terminal import complain
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
 for panel, commands in {
     "Run": (node.serve, node.check, node.demo, files.analyze, files.send),
     "Operate": (studies.status, studies.retry, studies.reanalyze, studies.resend, studies.reconcile, studies.retract),
-    "Models": (models.train,),
+    "Models": (training.export, training.train, training.evaluate),
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

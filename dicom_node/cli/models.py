@@ -1,15 +1,18 @@
 """Commands about models."""
 
+import getpass
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dicom_node.cli.terminal import progress_bar, say, show_table
+from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, say, show_table
 
-app = typer.Typer(help="List the models, or fetch what they need for offline use.")
+if TYPE_CHECKING:
+    from analyzers.models.folder import ModelChoice
+
+app = typer.Typer(help="List, install and roll back models, or fetch what they need for offline use.")
 OptionalConfig = Annotated[Path | None, typer.Option(metavar="FILE", help="List this node's models.")]
 
 
@@ -22,10 +25,7 @@ def _list_by_default(context: typer.Context, config: OptionalConfig = None) -> N
 @app.command("list")
 def list_models(config: OptionalConfig = None) -> None:
     """Show the model that serves each task."""
-    from analyzers.models.folder import ModelChoice
-    from dicom_node.config import load_config
-
-    choice = load_config(config).models if config else ModelChoice()
+    choice = models_in_use(config)
     rows = [
         (
             task,
@@ -58,23 +58,25 @@ def fetch(
         say(f"Copied to {to}. On the offline machine, set {FOLDER_VARIABLE} to that folder.")
 
 
-def train(
-    task: Annotated[str, typer.Argument(help="One of the tasks that `endonode models` lists.")],
-    manifest: Annotated[Path, typer.Argument(help="A CSV with the columns file and label.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    card: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="TOML with the card's name, data and terms.")
-    ] = None,
-    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep encoded pictures for another run.")] = None,
-    recipe: Annotated[str, typer.Option(help="Histology also has `patches`, and cleansing `gray-s-b`.")] = "default",
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-) -> None:
-    """Train a model on labelled pictures, and measure it by cross-validation."""
-    from analyzers.training import run
-    from analyzers.training.features import Workspace
+@app.command()
+def install(folder: Annotated[Path, typer.Argument(metavar="DIR")], config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Switch a node to a model, from its next study on. It need not be stopped."""
+    from dicom_node import installed
 
-    with TemporaryDirectory() as scratch, progress_bar() as progress:
-        trained = run.train(task, manifest, out, Workspace(cache or Path(scratch), progress, seed), card, recipe)
-    rows = [(name, figure, figure.count) for name, figure in trained.figures.items()]
-    show_table(["Out of fold", "Value (95% interval)", "Count"], rows)
-    say(f"Wrote {out}. To use it, set `{task}` to that folder under [models] in the config.")
+    say(installed.install(*open_store(config), folder, getpass.getuser()))
+
+
+@app.command()
+def rollback(task: str, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Return to the model that served a task before the last install."""
+    from dicom_node import installed
+
+    say(installed.roll_back(*open_store(config), task, getpass.getuser()))
+
+
+def models_in_use(config: Path | None) -> "ModelChoice":
+    from analyzers.models.folder import ModelChoice
+    from dicom_node.config import load_config
+    from dicom_node.installed import models_of
+
+    return models_of(load_config(config)) if config else ModelChoice()

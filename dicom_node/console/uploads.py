@@ -13,6 +13,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from analyzers.errors import EndonodeError, MediaError
 from analyzers.media.header import read_header
+from analyzers.media.sources import PLAIN_KINDS
 from dicom_node.console.pages import render
 from dicom_node.console.visit import LOGIN_COOKIE, Visit, Visiting, read_form, text_of
 from dicom_node.errors import OperationError
@@ -20,7 +21,7 @@ from dicom_node.stated import stated_patient, stated_text
 from dicom_node.store.intake import Arrival, record_object, study_of
 from dicom_node.store.tables import AuditEntry
 from dicom_node.store.versions import new_version
-from dicom_node.wrap import PLAIN_KINDS, PlainStudy, natural_order, plain_sources, write_dicom
+from dicom_node.wrap import PlainStudy, natural_order, plain_sources, write_dicom
 
 router = APIRouter(prefix="/upload")
 

@@ -27,6 +27,10 @@ class DataFolder:
         return self.root / "incoming"
 
     @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
     def uploads(self) -> Path:
         return self.root / "uploads"
 

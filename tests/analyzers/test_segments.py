@@ -8,7 +8,8 @@ from analyzers.annotations import Annotations, parse_bounds, read_segments
 from analyzers.errors import ManifestError
 from analyzers.evidence import Shot
 from analyzers.findings import Site
-from analyzers.mayo import Graded, mayo_findings
+from analyzers.mayo import mayo_findings
+from analyzers.mayo_models import Graded
 from analyzers.progress import no_progress
 from analyzers.samples import Recording, Sample, Study
 from analyzers.vocabulary import Vocabulary
@@ -121,7 +122,7 @@ def test_naming_segments_never_lowers_the_overall_grade(frames):
                 "1.1" if is_video else f"1.2.{index}", index + 1, 5.0 * index if is_video else None, JPEG, (0, 0, 1, 1)
             )
             sample = Sample(shot, True, "white-light", {}, "colonoscopy", site if with_sites else Site.UNKNOWN)
-            measured.append((sample, Graded(probabilities, np.zeros((2, 2, 3), np.float32))))
+            measured.append((sample, Graded(probabilities, lambda *_: np.zeros((2, 2), np.float32))))
         study = Study(Annotations(), no_progress, [], [Recording([], [sample for sample, _ in measured])])
         return [finding.value for finding in mayo_findings(measured, study) if finding.name == "subscore"]
 

@@ -82,7 +82,8 @@ class ScriptedEhr(LoopbackEhr):
 
 
 class Node:
-    def __init__(self, folder):
+    def __init__(self, folder, database_url=None):
+        self.database_url, self.console_port = database_url, free_port()
         self.folder, self.port, self.process = folder, free_port(), None
         self.config, self.log_file, self.data = folder / "endonode.toml", folder / "node.log", folder / "data"
         self.pacs, self.ehr = ScriptedPacs(), ScriptedEhr()
@@ -101,13 +102,15 @@ class Node:
                 peer | {"name": "ehr", "kind": "hl7", "port": self.ehr.port} | (ehr or {}),
             ],
         } | sections
+        if self.database_url:
+            settings["database_url"] = self.database_url
         self.config.write_text("".join(f"{key} = {as_toml(value)}\n" for key, value in settings.items()))
         return self
 
-    def launch(self, prefix=(), **options):
+    def launch(self, prefix=(), roles=(), **options):
         self._starts = self.log.count("Listening")
         with self.log_file.open("ab") as log:
-            command = [*prefix, *COMMAND, "serve", "--config", self.config]
+            command = [*prefix, *COMMAND, "serve", "--config", self.config, *(f"--role={role}" for role in roles)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
 
     def start(self, **options):
@@ -127,6 +130,8 @@ class Node:
         self.kill()
         self.pacs.close()
         self.ehr.close()
+        if self._store:
+            self._store.engine.dispose()
 
     @property
     def log(self):
@@ -138,7 +143,7 @@ class Node:
 
     @property
     def store(self):
-        self._store = self._store or Store(self.data)
+        self._store = self._store or Store(self.data, self.database_url)
         return self._store
 
     @contextmanager
@@ -174,8 +179,8 @@ class Node:
         except AssertionError:
             raise AssertionError(f"not {state}: {self.standings()}\n{self.log}") from None
 
-    def command(self, *arguments):
-        return endonode(*arguments, "--config", self.config)
+    def command(self, *arguments, **options):
+        return endonode(*arguments, "--config", self.config, **options)
 
     def stored_files(self):
         return sorted(self.data.glob("objects/*/*.dcm"))

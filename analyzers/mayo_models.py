@@ -1,0 +1,78 @@
+"""The kinds of Mayo model, behind one call."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import softmax
+
+from analyzers.evidence import Shot, positive_share
+from analyzers.looks import Look
+from analyzers.media.frames import resize
+from analyzers.models import published
+from analyzers.models.encoder import Encoding, mirror
+from analyzers.models.folder import Model
+from analyzers.models.heads import compile_patch_scorer, ordered_probabilities, within_classes
+from analyzers.models.runtime import Floats
+from analyzers.models.shapes import GRID
+
+GRADES = ("0", "1", "2", "3")
+_explaining = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Graded:
+    at_least: tuple[float, ...]
+    heatmap: Callable[[Shot, int], Floats]
+    """For this frame's shot and a grade."""
+
+
+def mayo_grader(model: Model) -> Callable[[Look], Graded]:
+    def graded(at_least: Floats, heatmap: Callable[[Shot, int], Floats]) -> Graded:
+        return Graded(tuple(within_classes(at_least, GRADES, model.card.classes).tolist()), heatmap)
+
+    def from_cells(logits: Floats) -> Graded:
+        # Where the cells speak for this grade or worse; for grade 0, where they speak for any inflammation.
+        at_least = ordered_probabilities(logits.mean(axis=(0, 1)))
+        return graded(at_least, lambda _, grade: positive_share(logits[..., max(grade, 1) - 1]))
+
+    if model.card.recipe == "default":
+        score = compile_patch_scorer(model.weights, model.identity.sha256)
+
+        def by_tuned_tail(look: Look) -> Graded:
+            encodings = look.encoding, Encoding(mirror(look.mucosa.model_input()))
+            plain, mirrored = (score(encoding.shared).reshape(GRID, GRID, -1) for encoding in encodings)
+            return from_cells((plain + mirror(mirrored)) / 2)
+
+        return by_tuned_tail
+    network, side = published.compile_published(model), published.side_of(model)
+    if model.card.recipe == "weak-labels":
+        return lambda look: from_cells(published.as_square(network(look.mucosa.model_input(side))))
+    heatmap = _relevance_of(model)
+
+    def by_uc_former(look: Look) -> Graded:
+        logits = network(published.equalized(look.mucosa.model_input(side)))[0, : len(GRADES)]
+        return graded(published.at_least_from(softmax(logits)), heatmap)
+
+    return by_uc_former
+
+
+def _relevance_of(model: Model) -> Callable[[Shot, int], Floats]:
+    """It needs gradients, and so torch, but only for the few frames that are cited."""
+    network, side = cache(lambda: published.build_network(model)), published.side_of(model)
+
+    def heatmap(shot: Shot, grade: int) -> Floats:
+        import torch
+
+        from analyzers.models.published_networks import UcFormer
+
+        picture = torch.tensor(published.equalized(resize(shot.picture(), side, side))).float()
+        with _explaining:
+            former = network()
+            assert isinstance(former, UcFormer)
+            relevance = published.as_square(former.relevance(picture, grade).numpy())
+        return np.asarray(relevance / max(float(np.quantile(relevance, 0.98)), 1e-9), np.float32)
+
+    return heatmap

@@ -1,0 +1,1 @@
+"""The five published methods, composed of the parts in `method` and `transforms`."""

@@ -1,0 +1,123 @@
+"""Signed results as manifests. Patients become pseudonyms, and pictures lose their burned-in text."""
+
+import csv
+import hmac
+import io
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import ZipFile
+
+from sqlalchemy import select
+
+from analyzers.evidence import as_jpeg
+from analyzers.findings import TIMELINE_FILE, Finding, Site, timeline_name
+from analyzers.histology import INDETERMINATE
+from analyzers.media.burned_in_text import SEARCH_SIDE, find_text
+from analyzers.media.frames import resize, resize_mask
+from analyzers.media.pictures import read_picture
+from analyzers.parallel import in_parallel
+from analyzers.progress import Progress
+from analyzers.sampling import evenly
+from dicom_node.errors import OperationError
+from dicom_node.signing import model_findings
+from dicom_node.store.database import Store
+from dicom_node.store.folder import write_durably
+from dicom_node.store.tables import Study
+from dicom_node.store.versions import analysis_behind, load_report
+from reporting.context import Report
+
+_COLUMNS = ("file", "label", "group", "exam", "segment", "examination")
+_MOST_OF_A_SEGMENT, _MOST_OF_AN_EXAMINATION = 12, 20
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    task: str
+    jpeg: bytes
+    label: object
+    segment: str = ""
+    case: str = ""
+    """Tells apart the lesions or frames of one examination."""
+
+
+def export_signed(store: Store, out: Path, progress: Progress) -> dict[str, int]:
+    """Returns the count of rows for each task."""
+    if out.exists() and any(out.iterdir()):
+        raise OperationError(f"{out} is not empty, and an earlier export may hold results that were since withdrawn")
+    key, rows = _pseudonym_key(store), defaultdict(list)
+    with store.reading() as session:
+        numbers = session.scalars(select(Study.id).where(Study.signing == "signed")).all()
+    for done, number in enumerate(numbers):
+        progress("Exporting", done / len(numbers))
+        with store.reading() as session:
+            result = session.get_one(Study, number).results[-1]
+            if not result.signed_by or (report := load_report(store.folder, result)).findings.synthetic:
+                continue
+            folder, patient = store.folder.of_result(analysis_behind(result)), report.context.patient
+        group, exam = (
+            "p" + hmac.new(key, text.encode(), "sha256").hexdigest()[:12]
+            for text in (f"{patient.issuer}\n{patient.id}", report.context.study_instance_uid)
+        )
+        (out / exam).mkdir(parents=True)
+        for index, (found, jpeg) in enumerate(in_parallel(_masked, _labelled(report, folder))):
+            (out / (name := f"{exam}/{index}.jpg")).write_bytes(jpeg)
+            rows[found.task].append(
+                (name, found.label, group, exam + found.case, found.segment, report.findings.examination)
+            )
+    if not rows:
+        raise OperationError("no signed study has anything to export")
+    for task, listed in rows.items():
+        with (out / f"{task}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([_COLUMNS, *listed])
+    return {task: len(listed) for task, listed in rows.items()}
+
+
+def _pseudonym_key(store: Store) -> bytes:
+    """It never leaves the node, and keeps a patient in one group from export to export."""
+    with store.writing():
+        if not (file := store.folder.root / "pseudonym.key").exists():
+            write_durably(file, secrets.token_bytes(32))
+        return file.read_bytes()
+
+
+def _labelled(report: Report, folder: Path) -> Iterator[_Labelled]:
+    signed = [finding for finding in report.findings.findings if finding.value not in (None, INDETERMINATE)]
+    lesions = (finding for finding in model_findings(report) if finding.name == "lesion")
+    sightings = Counter((seen.sop_instance_uid, seen.frame) for finding in lesions for seen in finding.evidence)
+    for finding in signed:
+        task = {"lesion": "histology", "frame_score": "cleansing"}.get(finding.name)
+        # A frame with two polyps does not say which is meant.
+        for seen in (seen for seen in finding.evidence if sightings[seen.sop_instance_uid, seen.frame] < 2):
+            if task and seen.picture:
+                yield _Labelled(task, (folder / seen.picture).read_bytes(), finding.value, case=f"-{finding.number}")
+    if not (folder / TIMELINE_FILE).exists():
+        return
+    with ZipFile(folder / TIMELINE_FILE) as pictures:
+        grades = [finding for finding in signed if finding.name == "subscore"]
+        has_segments = sum(finding.name == "subscore" for finding in report.findings.findings) > 1
+        for grade in (grade for grade in grades if (grade.site != Site.OVERALL) == has_segments):
+            segment = "" if grade.site in (Site.OVERALL, Site.UNKNOWN) else str(grade.site)
+            for name in _worst_frames(report, grade):
+                yield _Labelled("mayo", pictures.read(name), grade.value, segment)
+        codes = ";".join(str(finding.value) for finding in signed if finding.name == "suggestion")
+        if report.findings.examination in ("colonoscopy", "gastroscopy"):
+            for name in evenly(pictures.namelist(), _MOST_OF_AN_EXAMINATION):
+                yield _Labelled("diagnosis", pictures.read(name), codes or "none")
+
+
+def _worst_frames(report: Report, grade: Finding) -> list[str]:
+    """The grade is that of the worst area, so the milder half of the frames does not inherit it."""
+    means = (found for found in model_findings(report) if found.name == "mean_subscore" and found.site == grade.site)
+    points = sorted((point for found in means for point in found.timeline), key=lambda point: -(point.value or 0))
+    kept = points[: min(_MOST_OF_A_SEGMENT, (len(points) + 1) // 2)]
+    return [timeline_name(point.sop_instance_uid, point.frame) for point in kept]
+
+
+def _masked(found: _Labelled) -> tuple[_Labelled, bytes]:
+    """Stored pictures are masked already. A second search finds some of what the first missed."""
+    picture = read_picture(io.BytesIO(found.jpeg))
+    text = resize_mask(find_text(resize(picture, SEARCH_SIDE, SEARCH_SIDE)), picture.shape[1], picture.shape[0])
+    return found, as_jpeg(picture * ~text[..., None]) if text.any() else found.jpeg

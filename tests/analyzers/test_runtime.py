@@ -1,0 +1,58 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from analyzers.models.cuda import BatchedNetwork
+from analyzers.models.encoder import Encoding
+from analyzers.models.networks import Tail, Trunk
+from tests.support import objects
+from tests.support.findings import capsule_frames, held, subscore, values
+from tests.support.node import wait_for
+
+
+def test_the_compiled_encoder_is_torchs_from_any_thread():
+    pictures = [objects.drawn_colon(share)[100:324, 100:324] for share in (0.1, 0.9)]
+    with torch.inference_mode():
+        expected = torch.nn.Sequential(Trunk(224), Tail())(torch.tensor(np.array(pictures)).float())[:, 0]
+    with ThreadPoolExecutor(4) as pool:
+        tokens = np.array(list(pool.map(lambda picture: Encoding(picture).final[0], pictures * 2)))
+    assert torch.cosine_similarity(torch.tensor(tokens), expected.repeat(2, 1)).min() > 0.999
+
+
+def test_calls_that_wait_are_batched_and_each_gets_its_own_answer():
+    sizes, go_on = [], threading.Event()
+
+    class Doubler(torch.nn.Module):
+        def forward(self, values):
+            sizes.append(len(values))
+            go_on.wait(30)
+            return values @ (2 * torch.eye(2))
+
+    network = BatchedNetwork(Doubler(), "cpu")
+    with ThreadPoolExecutor(6) as pool:
+        answers = pool.map(network, np.arange(12).reshape(6, 2))
+        wait_for(lambda: sizes and sizes[0] + len(network._waiting) == 6)
+        go_on.set()
+    assert np.array(list(answers)).ravel().tolist() == list(range(0, 24, 2))
+    assert len(sizes) <= 2
+    assert network(np.array([60_000, 1])).tolist() == [120_000, 2]  # Past half precision.
+
+
+def test_the_exhaustive_mode_finds_a_readable_frame_between_the_samples(analyze, severe):
+    frames = held(severe // 40, 5)
+    frames[8] = severe
+    assert subscore(analyze(objects.film(frames))).value is None
+    assert subscore(analyze(objects.film(frames), exhaustive=True)).evidence[0].frame == 9
+
+
+def test_a_long_capsule_recording_is_sampled_evenly(analyze, monkeypatch):
+    monkeypatch.setattr("analyzers.cleansing._MOST_SCORED", 50)
+    recording = objects.jpeg_frames(capsule_frames(clean=100, dirty=50), FrameTime=5000)
+    sampled = analyze(recording)
+    assert "One frame in 3 was scored." in sampled.findings[0].notes
+    assert values(sampled, "mean_score") == pytest.approx(
+        values(analyze(recording, exhaustive=True), "mean_score"), abs=0.1
+    )
