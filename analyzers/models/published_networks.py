@@ -35,6 +35,7 @@ class CellResNet(nn.Module):
     def from_imagenet(self) -> "CellResNet":
         pretrained = load_file(resnet_weights(self.depth))
         self.body.load_state_dict({name: pretrained[name] for name in self.body.state_dict()})
+        nn.init.zeros_(self.head.weight)
         return self
 
     def stages(self) -> list[nn.Module]:

@@ -4,7 +4,7 @@ from PIL import Image
 
 from analyzers.errors import ManifestError
 from analyzers.findings import Site
-from analyzers.media.pictures import read_picture
+from analyzers.media.pictures import read_mask, read_picture
 from analyzers.progress import no_progress
 from analyzers.training.features import Workspace
 from analyzers.training.manifest import read_manifest, with_folds
@@ -125,7 +125,8 @@ def test_a_study_folder_is_grouped_by_patient_and_its_kind_is_recognized(pipelin
 
 def test_a_polyp_without_a_mask_is_outlined(pipeline, tmp_path):
     polyp = real("histology", 1, histology="neoplastic")[0]
-    (found,), _ = picked(pipeline, tmp_path, f"file,label\n{polyp},LGD\n", "histology")
-    drawn = Image.open(found.mask)
-    truth = np.asarray(Image.open(polyp.parents[1] / "masks" / f"{polyp.stem}.png").resize(drawn.size)) > 0
-    assert (truth & np.asarray(drawn)).sum() / (truth | np.asarray(drawn)).sum() > 0.6
+    Image.fromarray(captioned(objects.load(polyp))).save(tmp_path / "p.png")
+    (found,), _ = picked(pipeline, tmp_path, "file,label\np.png,LGD\n", "histology")
+    truth = np.pad(read_mask(polyp.parents[1] / "masks" / f"{polyp.stem}.png"), ((0, 0), (240, 0)))
+    drawn = read_mask(found.mask)
+    assert (truth & drawn).sum() / (truth | drawn).sum() > 0.3

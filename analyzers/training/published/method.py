@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import nn
+from torch.optim.swa_utils import update_bn
 
 from analyzers.errors import ManifestError
 from analyzers.media.frames import Picture
@@ -111,6 +112,10 @@ class Method:
                 network, optimizer, (self._batch(draws, rows, random) for rows in batches), self._mean_loss
             ):
                 workspace.progress(stage, (done + step / len(batches)) / len(epochs))
+            # In a short epoch, batch normalization's running statistics lag far behind the weights.
+            update_bn(
+                (self._batch(draws, rows, random)[0].float() for rows in batches[:6]), network, torch.device(DEVICE)
+            )
             logits = cells_of(network, map(pictures.load, tuning.tolist())).mean(axis=1)
             if (merit := self._merit(pictures.targets[tuning], logits)) >= state["merit"]:
                 state |= {"merit": merit, "best_at": done + 1, "best": copy.deepcopy(network.state_dict())}
