@@ -1,20 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TORCH := $(shell grep '^torch==' deploy/requirements.txt)
 READY := .venv/ready
 
-.PHONY: install demo test lint soak models pins tables
+.PHONY: install demo test lint soak bench recipes models pins tables
 
 install: $(READY)
 
-# On Linux, plain torch brings several GB of CUDA. The CPU build is tried first, and its absence is no error.
 $(READY): pyproject.toml deploy/requirements.txt deploy/requirements-dev.txt
-	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv, which takes a few minutes."
-	@$(BIN)/pip install -q --no-deps '$(TORCH)+cpu' 2>/dev/null \
-		|| $(BIN)/pip install -q --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu '$(TORCH)' \
-		|| true
-	$(BIN)/pip install -q -r deploy/requirements.txt -r deploy/requirements-dev.txt -e .
+	PYTHON=$(PYTHON) sh deploy/install.sh .venv -r deploy/requirements-dev.txt -e .
 	touch $@
 
 demo: $(READY)
@@ -22,7 +16,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/endonode models fetch
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,6 +26,12 @@ lint: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m tests.support.soak 100
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+recipes: $(READY)
+	$(BIN)/python -m benchmarks.recipes $(ARGS)
 
 TASKS ?= examination readability view mayo lesions histology diagnosis cleansing
 models: $(READY)

@@ -1,4 +1,4 @@
-"""Models that have never seen the pictures from which the test videos are spliced."""
+"""A model that has never seen the pictures from which the test videos are spliced."""
 
 import csv
 import subprocess

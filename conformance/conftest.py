@@ -18,6 +18,7 @@ class Orthanc:
             "HttpPort": self._http_port,
             "DicomPort": self.port,
             "DicomAet": "PACS",
+            "SyncStorageArea": True,
             "RemoteAccessAllowed": False,
             "AuthenticationEnabled": False,
         }
@@ -27,6 +28,10 @@ class Orthanc:
             self.process = subprocess.Popen([program("Orthanc"), folder / "orthanc.json"], stderr=file)
         wait_for(lambda: "Orthanc has started" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
     def request(self, path, body=None):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -45,5 +50,4 @@ class Orthanc:
 def orthanc(tmp_path_factory):
     orthanc = Orthanc(tmp_path_factory.mktemp("orthanc"))
     yield orthanc
-    orthanc.process.kill()
-    orthanc.process.wait()
+    orthanc.close()

@@ -1,5 +1,6 @@
 """The config file. Relative paths in it start at its own folder."""
 
+import os
 import tomllib
 from ipaddress import ip_address
 from pathlib import Path
@@ -185,7 +186,10 @@ class Config(Section):
 
 def load_config(path: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if url := os.environ.get("ENDONODE_DATABASE_URL"):
+            settings["database_url"] = url
+        return Config.model_validate(settings, context=path.parent)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -12,7 +12,7 @@ from reporting.wording import answer_of, value_words
 def headline_of(report: Report) -> list[str]:
     if report.withdrawal is not None:
         return ["Result withdrawn"]
-    findings = report.findings.findings
+    findings = report.standing_findings
     lines = [line for finding in findings if (line := _line(finding, findings))]
     if lesions := Counter(value_words(found, found.value) for found in findings if found.name == "lesion"):
         kinds = ", ".join(f"{count} {kind[0].lower()}{kind[1:]}" for kind, count in lesions.most_common())

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from analyzers.errors import EndonodeError
-from dicom_node.cli import files, models, node, studies, training, users
+from dicom_node.cli import care, files, models, node, studies, training, users
 from dicom_node.cli.terminal import complain
 
 app = typer.Typer(
@@ -15,8 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for panel, commands in {
-    "Run": (node.serve, node.check, node.demo, files.analyze, files.send),
+    "Run": (care.init, node.check, node.serve, node.demo, files.analyze, files.send),
     "Operate": (studies.status, studies.retry, studies.reanalyze, studies.resend, studies.reconcile, studies.retract),
+    "Keep": (care.backup, care.restore),
     "Models": (training.export, training.train, training.evaluate),
 }.items():
     for command in commands:

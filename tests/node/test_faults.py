@@ -10,14 +10,17 @@ from pynetdicom import build_context
 from tests.support import objects
 from tests.support.node import stall_after, wait_for
 from tests.support.objects import large_still
+from tests.support.postgres import on_both_databases
 from tests.support.soak import soak
 
 
+@on_both_databases
 def test_kill_9_under_load_loses_nothing_and_doubles_nothing(node):
     studies, _ = soak(node, kills=4)
     assert studies >= 3
 
 
+@on_both_databases
 def test_a_kill_between_sending_and_recording_repeats_the_same_bytes(node):
     node.ehr.script = [lambda _: node.kill() or []]
     node.start().push(objects.still())
@@ -26,6 +29,7 @@ def test_a_kill_between_sending_and_recording_repeats_the_same_bytes(node):
     assert node.ehr.messages == [node.ehr.messages[0]] * 2
 
 
+@on_both_databases
 def test_an_analysis_that_keeps_crashing_costs_its_study_only(node):
     os.kill(worker := node.start().worker_pid, signal.SIGSTOP)
     node.push(objects.still())
@@ -52,6 +56,7 @@ def test_a_hung_analysis_is_ended_and_tried_again(node):
     assert "made no progress for 3 seconds" in node.log
 
 
+@on_both_databases
 def test_sigterm_lets_a_transfer_finish_and_the_next_start_completes_the_study(node):
     dataset, statuses = large_still(), []
     with node.start().association([build_context(dataset.SOPClassUID, uid.ExplicitVRLittleEndian)]) as association:

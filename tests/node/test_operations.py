@@ -8,7 +8,10 @@ from dicom_node.retention import apply_retention
 from dicom_node.store.tables import Base
 from tests.support import objects
 from tests.support.node import ScriptedEhr, parse, wait_for
+from tests.support.postgres import on_both_databases
 from tests.support.reports import numbers, text_of
+
+pytestmark = on_both_databases
 
 
 def patients_in(messages):
