@@ -1,17 +1,19 @@
 """The CSV, or the folder, that lists what to train on."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import GroupKFold
 
 from analyzers.annotations import parse_seconds
 from analyzers.errors import ManifestError, MediaError
 from analyzers.findings import ENDOSCOPIES, Site
 from analyzers.media.header import text_in
-from analyzers.media.sources import sources_at
+from analyzers.media.sources import files_under, sources_at
 from analyzers.tables import read_table
 from analyzers.training.layouts import rows_in_folders
 from analyzers.vocabulary import Vocabulary
@@ -131,20 +133,40 @@ def _span(row: dict[str, str]) -> tuple[float, float] | None:
 
 
 def with_folds(examples: Sequence[Example], path: Path) -> list[Example]:
-    groups = [example.group for example in examples]
+    """Whatever shares a group, an examination or a file stays on one side of every split."""
     if all(example.fold < 0 for example in examples):
-        if len(set(groups)) < FOLDS:
-            raise ManifestError(f"{path} has {len(set(groups))} groups, and cross-validation needs {FOLDS}")
+        ties = [[*_ties(example), *content_marks(example)] for example in examples]  # Public sets hold copies.
+        joined = DisjointSet(tie for own in ties for tie in own)
+        for first, *others in ties:
+            for other in others:
+                joined.merge(first, other)
+        if joined.n_subsets < FOLDS:
+            raise ManifestError(f"{path} has {joined.n_subsets} groups, and cross-validation needs {FOLDS}")
+        groups = [joined[own[0]] for own in ties]
         splits = GroupKFold(FOLDS, shuffle=True, random_state=0).split(groups, groups=groups)
         folds = {index: fold for fold, (_, held_out) in enumerate(splits) for index in held_out}
-        examples = [replace(example, fold=folds[index]) for index, example in enumerate(examples)]
-    fold_of: dict[tuple[str, str], int] = {}
+        return [replace(example, fold=folds[index]) for index, example in enumerate(examples)]
+    first_with: dict[str, Example] = {}
     for example in examples:
         if example.fold < 0:
             raise ManifestError(f"{example.place}: it has no fold, while other rows have one")
-        for kind, name in (("group", example.group), ("exam", example.exam), ("file", str(example.file))):
-            if name and fold_of.setdefault((kind, name), example.fold) != example.fold:
-                raise ManifestError(f"{example.place}: the {kind} {name!r} is in two folds")
-    if len(set(fold_of.values())) < 3:
+        for tie in _ties(example):
+            if (other := first_with.setdefault(tie, example)).fold != example.fold:
+                raise ManifestError(f"{example.place}: {tie} is in two folds, see {other.place}")
+    if len({example.fold for example in examples}) < 3:
         raise ManifestError(f"{path} needs at least 3 folds")
     return list(examples)
+
+
+def _ties(example: Example) -> list[str]:
+    exam = [f"the exam {example.exam!r}"] * bool(example.exam)
+    return [f"the group {example.group!r}", *exam, f"the file {example.file}"]
+
+
+def content_marks(example: Example) -> list[str]:
+    """A file's size and its start tell it from any other, without reading hours of video."""
+    marks = []
+    for path in files_under(example.file):
+        with path.open("rb") as file:
+            marks.append(hashlib.sha256(b"%d" % path.stat().st_size + file.read(2**20)).hexdigest()[:16])
+    return marks

@@ -7,12 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from analyzers.errors import ManifestError
-from analyzers.media.sources import files_under
-from analyzers.training.manifest import Example
+from analyzers.training.manifest import Example, content_marks
 
 FOLDER = "validation"
 """Inside a model folder. It has patients' pictures and hashes of their groups, and is no part of the model."""
-_HEAD_BYTES = 2**20
 
 
 class Seen(BaseModel):
@@ -21,13 +19,8 @@ class Seen(BaseModel):
 
     @classmethod
     def of(cls, rows: Sequence[Example]) -> "Seen":
-        """A copy of one file in two folds is an error too."""
-        first: dict[str, Example] = {}
-        for row in rows:
-            for mark in _marks(row):
-                if (other := first.setdefault(mark, row)).fold != row.fold:
-                    raise ManifestError(f"{row.place} has the same content as {other.place}: give them one group")
-        return cls(groups={_hashed(row.group.encode()) for row in rows}, files=set(first))
+        files = {mark for row in rows for mark in content_marks(row)}
+        return cls(groups={_hashed(row.group) for row in rows}, files=files)
 
     @classmethod
     def by(cls, model: Path) -> "Seen | None":
@@ -39,22 +32,13 @@ class Seen(BaseModel):
 
     def refuse_overlap(self, rows: Sequence[Example], model: Path) -> None:
         for row in rows:
-            if self.files.intersection(_marks(row)):
+            if self.files.intersection(content_marks(row)):
                 raise ManifestError(f"{row.place}: {model} was trained on this file")
-            if _hashed(row.group.encode()) in self.groups:
+            if _hashed(row.group) in self.groups:
                 raise ManifestError(
                     f"{row.place}: {model} was trained on the group {row.group!r}; rename it if it is another"
                 )
 
 
-def _marks(row: Example) -> list[str]:
-    """A file's size and its start tell it from any other, without reading hours of video."""
-    marks = []
-    for path in files_under(row.file):
-        with path.open("rb") as file:
-            marks.append(_hashed(b"%d" % path.stat().st_size + file.read(_HEAD_BYTES)))
-    return marks
-
-
-def _hashed(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _hashed(group: str) -> str:
+    return hashlib.sha256(group.encode()).hexdigest()[:16]

@@ -44,15 +44,21 @@ def test_a_manifest_as_a_spreadsheet_saves_it(tmp_path):
         ("b.png,1,g,0,", "line 2: the file"),
         ("a.png,1,g,0,knee", "line 2: 'knee' is not the name of a segment"),
         ("a.png,1,g,0,\nc.png,1,G,1,", "line 3: the group 'g' is in two folds"),
-        ("a.png,1,g,0,\nc.png,1,h,1,\ncopy.png,1,i,2,", "line 4 has the same content as"),
+        ("a.png,1,g,0,\nc.png,1,h,1,\na.png,1,i,2,", "line 4: the file .* is in two folds"),
     ],
 )
 def test_a_bad_manifest_is_named_before_training(tmp_path, rows, named):
     touch(tmp_path, "a.png", "c.png")
-    (tmp_path / "copy.png").write_text("a.png")
     (tmp_path / "manifest.csv").write_text(f"file,label,group,fold,segment\n{rows}\n")
     with pytest.raises(ManifestError, match=named):
         train("mayo", tmp_path / "manifest.csv", tmp_path / "model", Workspace(tmp_path, no_progress))
+
+
+def test_copies_of_one_file_are_dealt_into_one_fold(tmp_path):
+    touch(tmp_path, *(f"1/{number}.png" for number in range(20)))
+    for number in range(20):
+        (tmp_path / f"1/{number}-copy.png").write_text(f"1/{number}.png")
+    assert len({(row.file.read_text(), row.fold) for row in with_folds(rows_of(tmp_path), tmp_path)}) == 20
 
 
 def test_class_folders(tmp_path):
