@@ -29,7 +29,7 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Gener
             try:
                 for item in items:
                     waiting.append(_pool().submit(work, item))
-                    if len(waiting) > 4 * THREADS:
+                    if len(waiting) > 3 * THREADS:
                         yield waiting.popleft().result()
             except MediaError:  # What came before the damage still counts.
                 yield from (future.result() for future in waiting)

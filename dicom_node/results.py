@@ -50,6 +50,7 @@ class Results:
                 self.fail(result_id, attempt, str(error), final=True)
                 return
         try:
+            log.info("Study %d: analyzing version %d", result.study_id, result.version)
             analysis = self.worker.analyze(request, models_of(self.config), self._progress_of(result_id, attempt))
             for name, content in analysis.files().items():
                 write_durably(folder / name, content)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -45,7 +46,10 @@ class Worker:
 
     def _converse(self, request: Request, progress: Progress) -> Analysis:
         if not self._is_ready:
-            self._receive(_START_SECONDS)
+            # Converting a network leaves 700 MB of torch behind. A new process finds it in the cache.
+            if self._receive(_START_SECONDS) == "converted":
+                self._restart()
+                self._receive(_START_SECONDS)
             self._is_ready = True
         self._pipe.send(request)
         while not isinstance(message := self._receive(self._stall_seconds), Analysis):
@@ -88,11 +92,12 @@ def _serve(models: ModelChoice, pipe: Connection) -> None:
     os.nice(10)  # A scope that is sending, and a clinician at the console, come first.
     silence_libraries()
     try:
+        from analyzers.models.cuda import has_cuda
         from analyzers.pipeline import Pipeline
 
         pipeline = Pipeline(models)
         pipeline.warm_up()
-        pipe.send("ready")
+        pipe.send("converted" if "torch" in sys.modules and not has_cuda() else "ready")
         while True:
             pipe.send(pipeline.analyze(pipe.recv(), lambda stage, share: pipe.send((stage, share))))
     except (EOFError, BrokenPipeError):

@@ -109,7 +109,8 @@ def _detector(is_square: bool) -> Compiled:
     def prepare() -> Compiled:
         graph = openvino.Core().read_model(str(files("rapidocr") / "models/PP-OCRv6_det_small.onnx"))
         graph.reshape([1, 3, *[SEARCH_SIDE if is_square else -1] * 2])
-        return compile_graph(graph)
+        # Whole frames are searched by one thread, and each stream would hold their large activations.
+        return compile_graph(graph) if is_square else compile_graph(graph, threads=1)
 
     return when_first_called(prepare)
 

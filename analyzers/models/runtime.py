@@ -53,10 +53,10 @@ def when_first_called(prepare: Callable[[], Compiled]) -> Compiled:
     return run
 
 
-def compile_graph(graph: openvino.Model) -> Compiled:
+def compile_graph(graph: openvino.Model, threads: int = THREADS) -> Compiled:
     """In bf16 where the processor has it, and in fp32 elsewhere. Each calling thread gets a core of its own."""
     # Pinned threads of two networks, or of two workers, would queue for one core while another idles.
-    settings = {"NUM_STREAMS": THREADS, "INFERENCE_NUM_THREADS": THREADS, "ENABLE_CPU_PINNING": False}
+    settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
     compiled, own = openvino.Core().compile_model(graph, "CPU", settings), threading.local()
 
     def run(value: NDArray[np.generic]) -> Floats:

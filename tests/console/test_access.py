@@ -16,7 +16,7 @@ from tests.support import objects
 from tests.support.console import PASSWORD, Client, logged_in, with_console
 from tests.support.node import Node
 
-MARKUP = "<img src=x onerror=alert(1)>"
+MARKUP = "<script>alert(1)</script>"
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_accounts_are_made_and_ended_from_the_command_line(node):
 def test_text_from_dicom_stays_text(node):
     client = logged_in(node, "reader")
     for path in ("/", "/studies/2", "/deliveries"):
-        assert "&lt;img src=x" in (page := client.get(path).text)
+        assert "&lt;script&gt;" in (page := client.get(path).text)
         assert MARKUP not in page
     assert "'=1+1" in [row["Patient ID"] for row in csv.DictReader(io.StringIO(client.get("/worklist.csv").text))]
 

@@ -112,7 +112,7 @@ def test_a_database_restart_loses_nothing_and_meanwhile_objects_are_refused(clus
     os.kill(worker.worker_pid, signal.SIGCONT)
     second = objects.still(StudyInstanceUID="1.2.4")
     assert receiver.push(second) == [0xA700]
-    wait_for(lambda: "The step report failed" in worker.log)
+    wait_for(lambda: (node.data / "results/1/1/findings.json").exists())
     postgres.start()
     assert receiver.push(second) == [0]
     node.reaches("delivered")

@@ -32,7 +32,7 @@ def test_the_pacs_and_the_ehr_get_the_same_grade_and_status_says_so(node):
 def test_a_dead_destination_delays_no_other_and_gets_everything_in_order_once_back(node):
     node.ehr.close()
     studies = push_studies(node.start(), 4)
-    wait_for(lambda: len(node.pacs.reports) == 4)
+    wait_for(lambda: node.log.count("to pacs: delivered") == 4)
     node.reaches("delivering", studies[0], saying="ehr: cannot reach")
     node.pacs.close()
     node.ehr = ScriptedEhr(node.ehr.port)

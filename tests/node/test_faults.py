@@ -33,7 +33,8 @@ def test_a_kill_between_sending_and_recording_repeats_the_same_bytes(node):
 def test_an_analysis_that_keeps_crashing_costs_its_study_only(node):
     os.kill(worker := node.start().worker_pid, signal.SIGSTOP)
     node.push(objects.still())
-    for is_last in (False, False, True):
+    for attempt, is_last in enumerate((False, False, True), start=1):
+        wait_for(lambda attempt=attempt: node.log.count("analyzing version") == attempt)
         node.reaches("analyzing")
         os.kill(worker, signal.SIGKILL)
         worker = wait_for(lambda dead=worker: node.worker_pid != dead and node.worker_pid)

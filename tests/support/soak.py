@@ -30,6 +30,8 @@ def send_until(node, stop, acknowledged):
                     break
             time.sleep(0.05)
         acknowledged[dataset.StudyInstanceUID] = dataset
+        # A few studies are always waiting, and never so many that a slow machine takes minutes over them.
+        wait_for(lambda number=number: number < len(node.ehr.messages) + 4 or stop.is_set(), 600)
         if stop.wait(0.6):
             return
 
