@@ -58,7 +58,7 @@ def test_a_held_destination_gets_only_signed_versions_and_a_late_object_replaces
     node.reaches("retracted")
     assert (node.pacs.reports[3].VerificationFlag, statuses(node)[2]) == ("UNVERIFIED", "C")
     assert "No study of a patient" in client.get("/agreement").text
-    assert client.sign().status == 400
+    assert "no result to sign" in client.sign(version="5").text
 
 
 @on_both_databases

@@ -26,7 +26,7 @@ class Page:
 
     def fields(self):
         """What the page's forms would send if nothing were changed."""
-        hidden = dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', self.text))
+        hidden = dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]+)"', self.text))
         for name, options in re.findall(r'<select name="(finding-\d+)"(.*?)</select>', self.text, re.S):
             hidden[name] = unescape(re.search(r'value="([^"]+)" selected', options)[1])
         return hidden
