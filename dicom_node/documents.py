@@ -31,14 +31,16 @@ class Documents:
     def pdf(self) -> Path:
         return self._kept("report.pdf", lambda: report_pdf(self.report, self._picture))
 
-    def dicom(self, kind: ObjectKind) -> Path | None:
+    def dicom(self, kind: ObjectKind) -> bytes:
+        """Empty where this version has no such object."""
+        if kind == "image":  # Kept as PNG, which is a tenth of the size.
+            png = self._kept("report.png", lambda: report_png(self.report, self._picture))
+            return companions.secondary_capture(self.report, png.read_bytes())
         makers: dict[ObjectKind, Callable[[], bytes]] = {
             "pdf": lambda: companions.encapsulated_pdf(self.report, self.pdf().read_bytes()),
-            "image": lambda: companions.secondary_capture(self.report, report_png(self.report, self._picture)),
             "key-images": lambda: companions.key_object_selection(self.report) or b"",
         }
-        path = self._folder / "sr.dcm" if kind == "sr" else self._kept(f"{kind}.dcm", makers[kind])
-        return path if path.stat().st_size else None
+        return (self._folder / "sr.dcm" if kind == "sr" else self._kept(f"{kind}.dcm", makers[kind])).read_bytes()
 
     def oru(self, peer: Ehr, *, corrects: bool) -> Path:
         """Made anew only if the operator mends a setting."""

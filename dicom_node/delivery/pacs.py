@@ -1,5 +1,6 @@
 """C-STORE and C-ECHO as a client."""
 
+import io
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ _DUPLICATE, _PROCESSING_FAILURE = 0x0111, 0x0110
 _PDUS_IN_MEMORY = 16
 
 
-def store_objects(peer: Pacs, calling_ae: str, file_of: Callable[[ObjectKind], Path | None]) -> Outcome:
+def store_objects(peer: Pacs, calling_ae: str, file_of: Callable[[ObjectKind], bytes]) -> Outcome:
     """One attempt sends them all. A repeat sends the same objects, which a PACS that has them ignores."""
     outcome, declined = Outcome(Kind.DELIVERED, "this version has none of the chosen objects"), []
     with associate(peer, calling_ae, _contexts(peer)) as association:
@@ -32,8 +33,8 @@ def store_objects(peer: Pacs, calling_ae: str, file_of: Callable[[ObjectKind], P
         for kind in peer.objects or SOP_CLASSES:
             if SOP_CLASSES[kind] not in _accepted(association) and not _is_required(kind, peer):
                 declined.append(kind)
-            elif path := file_of(kind):
-                answer = store(association, dcmread(path))
+            elif content := file_of(kind):
+                answer = store(association, dcmread(io.BytesIO(content)))
                 if answer.kind == Kind.DELIVERED:
                     outcome = answer
                 elif answer.kind == Kind.UNAVAILABLE or _is_required(kind, peer):

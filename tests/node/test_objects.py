@@ -13,6 +13,9 @@ def test_each_destination_gets_what_it_chose_and_the_node_ignores_its_own(node):
     assert (node.pacs.reports, [sent.Modality for sent in node.pacs.companions]) == ([], ["OT", "KO"])
     assert b"^AP^PDF^Base64^JVBER" in node.ehr.messages[0]
     assert node.push(*node.pacs.companions) == [0, 0]
+    node.command("resend", "1")
+    node.reaches("delivered")
+    assert node.pacs.companions[:2] == node.pacs.companions[2:]
     assert (len(node.stored_files()), node.standings()["1.2.3"].state) == (1, "delivered")
 
 
