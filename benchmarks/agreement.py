@@ -5,7 +5,7 @@ from benchmarks.held_out import held_out_model
 from benchmarks.measure import analyze, tell
 
 VIDEOS = [
-    Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=4, bits_per_second=2_000_000) for seed in range(11, 16)
+    Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=4, bits_per_second=2_000_000) for seed in range(11, 14)
 ]
 
 

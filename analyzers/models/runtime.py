@@ -28,6 +28,8 @@ Compiled = Callable[[NDArray[np.generic]], Floats]
 
 _TRACING = threading.Lock()
 """torch traces one network at a time."""
+_FIRST_CALL = threading.Lock()
+"""OpenVINO's bindings set up their tables at first use, and deadlock on the GIL if two threads get there at once."""
 
 
 def compile_network(build: Callable[[], "nn.Module"], input_shape: tuple[int, ...], cache_key: str = "") -> Compiled:
@@ -60,8 +62,13 @@ def compile_graph(graph: openvino.Model, threads: int = THREADS) -> Compiled:
     compiled, own = openvino.Core().compile_model(graph, "CPU", settings), threading.local()
 
     def run(value: NDArray[np.generic]) -> Floats:
-        if not hasattr(own, "request"):
+        if hasattr(own, "request"):
+            return infer(value)
+        with _FIRST_CALL:
             own.request = compiled.create_infer_request()
+            return infer(value)
+
+    def infer(value: NDArray[np.generic]) -> Floats:
         own.request.start_async(np.ascontiguousarray(value, np.float32)[None], share_inputs=True)
         own.request.wait()
         output: Floats = own.request.get_output_tensor().data[0].copy()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -56,3 +58,21 @@ def test_a_long_capsule_recording_is_sampled_evenly(analyze, monkeypatch):
     assert values(sampled, "mean_score") == pytest.approx(
         values(analyze(recording, exhaustive=True), "mean_score"), abs=0.1
     )
+
+
+FIRST_CALLS_AT_ONCE = """
+import sys, threading, numpy as np, openvino
+from openvino import opset13
+from analyzers.models.runtime import compile_graph
+sys.setswitchinterval(1e-6)
+source = opset13.parameter([1, 4], openvino.Type.f32)
+network, line = compile_graph(openvino.Model(opset13.relu(source), [source])), threading.Barrier(8)
+threads = [threading.Thread(target=lambda: (line.wait(), network(np.ones(4)))) for _ in range(8)]
+for act in (threading.Thread.start, threading.Thread.join):
+    list(map(act, threads))
+"""
+
+
+def test_threads_that_make_the_first_call_at_once_do_not_deadlock():
+    for _ in range(3):
+        assert subprocess.run([sys.executable, "-c", FIRST_CALLS_AT_ONCE], timeout=60).returncode == 0
