@@ -151,8 +151,8 @@ def with_folds(examples: Sequence[Example], path: Path) -> list[Example]:
         if example.fold < 0:
             raise ManifestError(f"{example.place}: it has no fold, while other rows have one")
         for tie in _ties(example):
-            if (other := first_with.setdefault(tie, example)).fold != example.fold:
-                raise ManifestError(f"{example.place}: {tie} is in two folds, see {other.place}")
+            if (earlier := first_with.setdefault(tie, example)).fold != example.fold:
+                raise ManifestError(f"{example.place}: {tie} is in two folds, see {earlier.place}")
     if len({example.fold for example in examples}) < 3:
         raise ManifestError(f"{path} needs at least 3 folds")
     return list(examples)

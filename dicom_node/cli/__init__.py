@@ -1,6 +1,7 @@
 """The `endonode` command. Each command imports what it needs, so that a quick one stays quick."""
 
 import sys
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -14,12 +15,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for panel, commands in {
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Run": (care.init, node.check, node.serve, node.demo, files.analyze, files.send),
     "Operate": (studies.status, studies.retry, studies.reanalyze, studies.resend, studies.reconcile, studies.retract),
     "Keep": (care.backup, care.restore),
     "Models": (training.export, training.train, training.evaluate),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(users.app, name="users", rich_help_panel="Operate")
