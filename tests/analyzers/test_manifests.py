@@ -4,6 +4,7 @@ from PIL import Image
 
 from analyzers.errors import ManifestError
 from analyzers.findings import Site
+from analyzers.media.frames import resize_mask
 from analyzers.media.pictures import read_mask, read_picture
 from analyzers.progress import no_progress
 from analyzers.training.features import Workspace
@@ -134,5 +135,5 @@ def test_a_polyp_without_a_mask_is_outlined(pipeline, tmp_path):
     Image.fromarray(captioned(objects.load(polyp))).save(tmp_path / "p.png")
     (found,), _ = picked(pipeline, tmp_path, "file,label\np.png,LGD\n", "histology")
     truth = np.pad(read_mask(polyp.parents[1] / "masks" / f"{polyp.stem}.png"), ((0, 0), (240, 0)))
-    drawn = read_mask(found.mask)
+    drawn = resize_mask(read_mask(found.mask), *truth.shape[::-1])
     assert (truth & drawn).sum() / (truth | drawn).sum() > 0.3
