@@ -1,5 +1,6 @@
 """A PACS and an EHR that listen on loopback and keep what they get."""
 
+import secrets
 import socket
 import socketserver
 import ssl
@@ -21,8 +22,10 @@ LOOPBACK = "127.0.0.1"
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below the ports that the system hands out, one of which could be taken before its server starts."""
+    while True:
+        with suppress(OSError), socket.create_server((LOOPBACK, 12_000 + secrets.randbelow(20_000))) as probe:
+            return int(probe.getsockname()[1])
 
 
 class LoopbackPacs:
@@ -33,7 +36,9 @@ class LoopbackPacs:
         for sop_class in (*SOP_CLASSES.values(), VERIFICATION):
             self._entity.add_supported_context(sop_class)
         handlers = [(evt.EVT_C_STORE, self._on_store)]
-        server = self._entity.start_server((LOOPBACK, port), block=False, ssl_context=tls, evt_handlers=list(handlers))
+        server = self._entity.start_server(
+            (LOOPBACK, port or free_port()), block=False, ssl_context=tls, evt_handlers=list(handlers)
+        )
         assert server is not None
         self.port: int = server.server_address[1]
 
@@ -57,7 +62,7 @@ class LoopbackEhr(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
     def __init__(self, port: int = 0, tls: ssl.SSLContext | None = None) -> None:
-        super().__init__((LOOPBACK, port), socketserver.BaseRequestHandler)
+        super().__init__((LOOPBACK, port or free_port()), socketserver.BaseRequestHandler)
         self.messages: list[bytes] = []
         self.port: int = self.socket.getsockname()[1]
         self._tls = tls

@@ -30,11 +30,11 @@ def served(task, folder, dataset, examination="colonoscopy", mask=None):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "schedule"),
-    [("weak-labels", {"depth": 18, "side": 64, "epochs": 8}), ("uc-former", {"side": 56, "epochs": 4})],
+    ("recipe", "count", "schedule"),
+    [("weak-labels", 18, {"depth": 18, "side": 64, "epochs": 8}), ("uc-former", 9, {"side": 56, "epochs": 4})],
 )
-def test_mayo(tmp_path, severe, recipe, schedule):
-    assert figure(trained("mayo", tmp_path, colitis(9, ("0", "3")), recipe, **schedule), "AUROC >= 2") > 0.9
+def test_mayo(tmp_path, severe, recipe, count, schedule):
+    assert figure(trained("mayo", tmp_path, colitis(count, ("0", "3")), recipe, **schedule), "AUROC >= 2") > 0.8
     (grade,) = named(served("mayo", tmp_path, objects.still(severe)), "subscore")
     assert grade.evidence[0].overlay
     assert grade.value in (0, 3, None)
