@@ -135,7 +135,7 @@ class Histology:
 def _spread_around(best: Look, candidates: Sequence[Look]) -> list[Look]:
     chosen = [best]
     for look in sorted(candidates, key=lambda look: -look.frame.preference):
-        if all(abs((look.frame.seconds or 0) - (other.frame.seconds or 0)) >= _SECONDS_APART for other in chosen):
+        if all(look.seconds_from(other) >= _SECONDS_APART for other in chosen):
             chosen.append(look)
     return chosen[1 : 1 + _EXTRA_FRAMES]
 

@@ -20,6 +20,8 @@ class Look:
     models: dict[str, Model]
     given_mask: Mask | None = None
     """Lesions that a person outlined, over the whole frame."""
+    is_hasty: bool = False
+    """Taken from a video without comparing it with its neighbours."""
     damage: MediaError | None = None
 
     def is_intact(self) -> bool:
@@ -28,6 +30,13 @@ class Look:
         except MediaError as error:
             self.damage = error
             return False
+
+    @property
+    def was_seen(self) -> bool:
+        return "encoding" in vars(self)
+
+    def seconds_from(self, other: "Look") -> float:
+        return abs((self.frame.seconds or 0) - (other.frame.seconds or 0))
 
     @lazy
     def picture(self) -> Picture:

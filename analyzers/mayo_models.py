@@ -42,8 +42,10 @@ def mayo_grader(model: Model) -> Callable[[Look], Graded]:
         score = compile_patch_scorer(model.weights, model.identity.sha256)
 
         def by_tuned_tail(look: Look) -> Graded:
-            encodings = look.encoding, Encoding(mirror(look.mucosa.model_input()))
-            plain, mirrored = (score(encoding.shared).reshape(GRID, GRID, -1) for encoding in encodings)
+            plain = score(look.encoding.shared).reshape(GRID, GRID, -1)
+            if look.is_hasty:  # The choice of frame moves the score more than a second opinion on it would.
+                return from_cells(plain)
+            mirrored = score(Encoding(mirror(look.mucosa.model_input())).shared).reshape(GRID, GRID, -1)
             return from_cells((plain + mirror(mirrored)) / 2)
 
         return by_tuned_tail

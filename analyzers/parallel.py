@@ -20,15 +20,20 @@ THREADS = min(CORES, 8)
 """Past eight, the threads mostly wait for the GIL. More cores are better spent on more workers."""
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:
-    """Like `map`. Only a few items are taken ahead, so that memory stays flat."""
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item], *, is_urgent: bool = False
+) -> Generator[Outcome, None, None]:
+    """Like `map`. Only a few items are taken ahead, so that memory stays flat.
+
+    Urgent work does not queue behind the rest, which then fills the gaps that it leaves.
+    """
     waiting: deque[Future[Outcome]] = deque()
     try:
         # The libraries' own threads would compete with these for the same cores.
         with _libraries().limit(limits=1, user_api="blas"):
             try:
                 for item in items:
-                    waiting.append(_pool().submit(work, item))
+                    waiting.append(_pool(is_urgent).submit(work, item))
                     if len(waiting) > 3 * THREADS:
                         yield waiting.popleft().result()
             except MediaError:  # What came before the damage still counts.
@@ -41,7 +46,7 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Gener
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool(is_urgent: bool) -> ThreadPoolExecutor:
     cv2.setNumThreads(1)
     return ThreadPoolExecutor(THREADS)
 

@@ -12,7 +12,7 @@ from analyzers import examination
 from analyzers.cleansing import Cleansing
 from analyzers.diagnosis import Diagnosis
 from analyzers.errors import MediaError
-from analyzers.findings import Finding, StudyFindings
+from analyzers.findings import Finding, Site, StudyFindings
 from analyzers.histology import Histology
 from analyzers.looks import Look
 from analyzers.mayo import Mayo
@@ -24,9 +24,10 @@ from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
 from analyzers.parallel import in_parallel
 from analyzers.progress import Progress, no_progress
-from analyzers.readability import best_look, merit, readable_share
+from analyzers.readability import best_look, first_good_look, merit, readable_share
 from analyzers.request import Analysis, Request
 from analyzers.samples import Analyzer, Recording, Sample, Study
+from analyzers.second_look import Examined, Measures, SecondLook
 from analyzers.segments import SegmentFinder
 from analyzers.vocabulary import Vocabulary
 
@@ -105,22 +106,31 @@ class _Run:
         return [[video] for video in videos] + [stills]
 
     def _recording(self, sources: Sequence[Source]) -> Recording:
-        samples: list[Sample] = []
         segments, declared = (
             SegmentFinder(self._vocabulary, self._study.annotations.segments),
             self._request.examination,
         )
+        examined: list[Examined] = []
+        second_look = SecondLook()
         windows = (window for source in sources for window in self._windows(source))
         for window, best, measures in in_parallel(self._examine, windows):
             self._study.progress("Analyzing", min(1, window.frames_before / self._frames_in_all))
-            for damage in filter(None, (look.damage for look in window.candidates)):
-                self._study.report_problem(window.source.uid, damage)
-            if best:
-                samples.append(sample := self._sample(best, window.source.header, segments))
-                for name, measure in measures.items():
-                    self._measured[name].append((sample, measure))
-                if examination.is_plainly_capsule(samples, declared):
-                    break
+            self._report_damage(window)
+            if not best:
+                continue
+            examined.append(latest := Examined(self._sample(best, window.source.header, segments), measures))
+            if best.is_hasty and self._counts_for_mayo(latest):
+                latest.look_again = partial(self._look_again, window, segments)
+                second_look.follow(latest)
+            if examination.is_plainly_capsule(
+                [one.sample for one in examined[-examination.MOST_FOR_CAPSULE :]], declared
+            ):
+                break
+        second_look.end_segment()
+        for one in examined:
+            for name, measure in one.measures.items():
+                self._measured[name].append((one.sample, measure))
+        samples = [one.sample for one in examined]
         examination.settle(samples, [source.header for source in sources], declared)
         return Recording(sources, samples)
 
@@ -128,12 +138,13 @@ class _Run:
         before = self._frames_done
         self._frames_done += frame_count(source.header)
         frames = source.frames(skim=not self._request.exhaustive)
+        is_hasty = source.is_video() and not self._request.exhaustive
         if self._request.exhaustive and source.is_video():
             frames = in_parallel(partial(self._scored, source), frames)
         try:
             mask = read_mask(path) if (path := self._request.masks.get(source.uid)) else None
             for window in windows(frames):
-                looks = [Look(source.uid, frame, self._models, mask) for frame in window]
+                looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
                 yield _Window(source, looks, before + window[0].number - 1)
         except MediaError as error:
             self._study.report_problem(source.uid, error)
@@ -142,16 +153,33 @@ class _Run:
         look = Look(source.uid, frame, self._models)
         return replace(frame, preference=1 + merit(look)) if look.is_intact() else frame
 
-    def _examine(self, window: _Window) -> tuple[_Window, Look | None, dict[str, Any]]:
+    def _examine(self, window: _Window) -> tuple[_Window, Look | None, Measures]:
         """All that does not depend on other windows, and so runs on any thread."""
-        if (best := best_look(window.candidates)) is None or not best.is_readable:
-            return window, best, {}
+        best = first_good_look(window.candidates)
+        return window, best, self._measures(best, window) if best and best.is_readable else {}
+
+    def _look_again(self, window: _Window, segments: SegmentFinder) -> Examined:
+        best = best_look(window.candidates)
+        best.is_hasty = False
+        self._report_damage(window)
+        return Examined(self._sample(best, window.source.header, segments), self._measures(best, window))
+
+    def _measures(self, best: Look, window: _Window) -> Measures:
         measures = {
             analyzer.name: analyzer.measure(best, window.candidates)
             for analyzer in self._analyzers
             if "capsule" in analyzer.examinations or not self._is_capsule(best)
         }
-        return window, best, {name: measure for name, measure in measures.items() if measure is not None}
+        return {name: measure for name, measure in measures.items() if measure is not None}
+
+    def _counts_for_mayo(self, window: Examined) -> bool:
+        is_stomach = window.sample.examination_probabilities.get("gastroscopy", 0) > 0.5
+        is_colon = self._request.examination == "colonoscopy" or not is_stomach
+        return Mayo.name in window.measures and is_colon and window.sample.site != Site.ILEUM
+
+    def _report_damage(self, window: _Window) -> None:
+        for damage in filter(None, (look.damage for look in window.candidates)):
+            self._study.report_problem(window.source.uid, damage)
 
     def _is_capsule(self, look: Look) -> bool:
         return look.is_capsule and self._request.examination in (None, "capsule")

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from analyzers.findings import Finding, Site
 from analyzers.looks import Look
+from analyzers.parallel import in_parallel
 from analyzers.samples import Sample
 
 _CLEARLY_READABLE = 0.9
 """A frame above it ends the search. The model's own, lower threshold decides what is kept."""
 _PROMISING = 0.4
 """If no frame of a window reaches it, those between them are not decoded."""
+_LEADERS, _BESIDE_SECONDS = 2, 0.9
 
 
-def best_look(candidates: Sequence[Look]) -> Look | None:
+def first_good_look(candidates: Sequence[Look]) -> Look | None:
     """None if every frame is damaged."""
     seen: list[Look] = []
     for looks in _rounds(candidates):
@@ -25,6 +27,28 @@ def best_look(candidates: Sequence[Look]) -> Look | None:
                 return look
             seen.append(look)
     return max(seen, key=merit, default=None)
+
+
+def best_look(candidates: Sequence[Look]) -> Look:
+    """Of a window with an intact frame: one frame of each second, and then those beside the best two."""
+
+    each_second, between = _rounds(candidates)
+    leaders = sorted(_scored(each_second), key=merit)[-_LEADERS:]
+    beside = [
+        look
+        for look in between
+        if look.was_seen or any(look.seconds_from(leader) < _BESIDE_SECONDS for leader in leaders)
+    ]
+    return max(leaders + _scored(beside), key=merit)
+
+
+def _scored(looks: Sequence[Look]) -> list[Look]:
+    """The intact ones, encoded on all cores."""
+
+    def encoded(look: Look) -> Look | None:
+        return look if look.is_intact() and look.encoding.summary.size else None
+
+    return list(filter(None, in_parallel(encoded, looks, is_urgent=True)))
 
 
 def merit(look: Look) -> float:

@@ -6,8 +6,8 @@ from pydicom import Dataset
 
 from analyzers.findings import Origin, Site
 from analyzers.looks import Look
-from analyzers.media.burned_in_text import TextReader
 from analyzers.media.header import items_in, text_in
+from analyzers.media.text_reader import TextReader
 from analyzers.vocabulary import Vocabulary
 
 
@@ -23,13 +23,17 @@ class SegmentFinder:
         if self._stated and look.frame.seconds is not None:
             begun = [site for start, site in self._stated if start <= look.frame.seconds]
             return (begun[-1], "person") if begun else (Site.UNKNOWN, None)
-        # A caption over the moving view cannot be noticed by comparing frames.
-        follows = look.frame.seconds is not None and not look.mucosa.has_text
-        on_screen = {site for site in self._reader.read(look.picture, look.mucosa.box if follows else None) if site}
+        on_screen = set(filter(None, self._on_screen(look)))
         if len(on_screen) == 1:
             return on_screen.pop(), "burned-in text"
         of_header = self._vocabulary.site_in(_header_lines(header))
         return (of_header, "header") if of_header else (Site.UNKNOWN, None)
+
+    def _on_screen(self, look: Look) -> list[Site | None]:
+        if look.frame.seconds is None:
+            return self._reader.read(look.picture)
+        mucosa = look.mucosa
+        return self._reader.follow(look.picture, mucosa.in_frame(), [mucosa.in_frame(line) for line in mucosa.lines])
 
 
 def _header_lines(header: Dataset) -> list[str]:

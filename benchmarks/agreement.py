@@ -1,32 +1,70 @@
-"""The fast path beside the exhaustive mode. At 4 frames a second, as the latter scores each of them."""
+"""The fast path beside the exhaustive mode, and that mode beside itself on the same scenes at another bit rate.
 
-from benchmarks.footage import WORK, Footage
+The latter scores every frame, so without a GPU there is time for only two videos.
+"""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache
+
+from analyzers.media.sources import sources_at
+from analyzers.models.cuda import has_cuda
+from analyzers.models.folder import ModelChoice
+from analyzers.parallel import CORES
+from analyzers.pipeline import Pipeline
+from analyzers.request import Request
+from benchmarks.footage import Footage
 from benchmarks.held_out import held_out_model
-from benchmarks.measure import analyze, tell
+from benchmarks.measure import tell
+from tests.support.requirements import data
 
-VIDEOS = [
-    Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=4, bits_per_second=2_000_000) for seed in range(11, 14)
-]
+FIRST_SEED = 21
+"""The rules for sampling were chosen on seeds from 1000."""
+
+
+@cache
+def pipeline():
+    return Pipeline(ModelChoice(mayo=held_out_model("mayo"), readability=held_out_model("readability")))
+
+
+def grades(path, exhaustive):
+    """Each segment's grade and its probability."""
+    request = Request("1", sources_at(path), "colonoscopy", ["mayo"], exhaustive=exhaustive)
+    return {
+        found.site: (found.value, found.probabilities.get(str(found.value), 0))
+        for found in pipeline().analyze(request).findings.findings
+        if found.name == "subscore"
+    }
+
+
+def spliced(seed):
+    footage = Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=10, bits_per_second=2_000_000)
+    again = replace(footage, name=f"agreement {seed} again", bits_per_second=1_500_000)
+    runs = grades(footage.path, False), grades(footage.path, True), grades(again.path, True)
+    return [[run.get(site, (None, 0)) for run in runs] for site in set().union(*runs) - {"overall"}]
+
+
+def real_clip(path):
+    return [grades(path, exhaustive)["overall"] for exhaustive in (False, True)]
+
+
+def share(rows, first, second):
+    same = sum(row[first][0] == row[second][0] for row in rows)
+    return f"{same} of {len(rows)}, {same / len(rows):.0%}"
 
 
 def run():
-    (config := WORK / "held-out.toml").write_text(
-        f'data_dir = "unused"\n[models]\nmayo = "{held_out_model("mayo")}"\n[[rules]]\nanalyzers = ["mayo"]\n'
-    )
-    pairs = []
-    for footage in VIDEOS:
-        fast, every = (
-            {
-                found["site"]: found["value"]
-                for found in analyze(footage.path, "--config", config, *mode).named("subscore")
-            }
-            for mode in ((), ("--exhaustive",))
-        )
-        pairs += [(fast.get(site), every.get(site)) for site in (fast.keys() | every.keys()) - {"overall"}]
-    different = [pair for pair in pairs if pair[0] != pair[1]]
-    tell(
-        "Segments with the same grade",
-        f"{len(pairs) - len(different)} of {len(pairs)}",
-        len(different) <= 0.05 * len(pairs),
-    )
-    tell("The others, fast and exhaustive", different)
+    for task in ("mayo", "readability"):
+        held_out_model(task)
+    with ProcessPoolExecutor(max(1, CORES // 2), multiprocessing.get_context("spawn")) as pool:
+        videos = pool.map(spliced, range(FIRST_SEED, FIRST_SEED + (24 if has_cuda() else 2)))
+        clips = list(pool.map(real_clip, sorted(data().glob("videos/*.mp4"))))
+    rows = [row for video in videos for row in video]
+    gaps = [fast[0] - every[0] for fast, every, _ in rows if None not in (fast[0], every[0]) and fast[0] != every[0]]
+    different = sum(fast[0] != every[0] for fast, every, _ in rows)
+    tell("Segments with the same grade", share(rows, 0, 1), different <= 0.05 * len(rows))
+    tell("  of those that are not marked borderline", share([row for row in rows if row[0][1] >= 0.6], 0, 1))
+    tell("  the others, fast less exhaustive", f"{sorted(gaps)}, and {different - len(gaps)} with only one grade")
+    tell("The exhaustive mode against itself", share(rows, 1, 2))
+    tell("Real clips with the same grade", share(clips, 0, 1))

@@ -126,8 +126,8 @@ def _caption(panel: np.ndarray, segment: str, second: int) -> None:
 
 HD = Footage("H.264, a key frame each second", 600, 1)
 VARIANTS = (
-    Footage("H.264, 10 s between key frames", 180, 2, key_seconds=10),
-    Footage("HEVC", 120, 3, codec="libx265", options=HEVC, bits_per_second=8_000_000),
+    Footage("H.264, 10 s between key frames", 600, 2, key_seconds=10),
+    Footage("HEVC", 600, 3, codec="libx265", options=HEVC, bits_per_second=8_000_000),
     Footage("MPEG-2", 600, 4, codec="mpeg2video", options={"bf": "2"}, suffix=".ts", bits_per_second=25_000_000),
-    Footage("H.264, half unreadable", 180, 5, unreadable_share=0.58),
+    Footage("H.264, half unreadable", 600, 5, unreadable_share=0.58),
 )

@@ -11,23 +11,26 @@ import torch
 
 from analyzers.models import runtime
 from analyzers.models.folder import ModelChoice
+from analyzers.parallel import CORES
 from analyzers.progress import no_progress
 from analyzers.sampling import evenly
 from analyzers.validation.evaluate import Evaluation
 from benchmarks.held_out import manifest_rows
 from benchmarks.measure import tell
 
-PICTURES = 40
+PICTURES = 300 if runtime.has_cuda() else 40
 
 
 def eager(network):
     return torch.inference_mode()(lambda value: network.eval()(torch.tensor(np.array(value)).float()[None])[0].numpy())
 
 
-def areas(in_fp32):
-    if in_fp32:
+def areas(mode):
+    if mode == "fp32":
         torch.set_num_threads(1)
         runtime.has_cuda, runtime.BatchedNetwork = lambda: True, eager
+    elif mode == "the CPU":
+        runtime.has_cuda = lambda: False
     found = {}
     for task, folder in ModelChoice():
         rows = sorted((row for row in manifest_rows(task) if row["stand_in"] != "1"), key=lambda row: row["label"])
@@ -43,8 +46,10 @@ def areas(in_fp32):
 
 
 def run():
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        served, exact = pool.map(areas, (False, True))
-    for task in dict.fromkeys(key[0] for key in exact):
-        gap = max(abs(served[key] - area) for key, area in exact.items() if key[0] == task)
-        tell(f"Largest difference in AUROC, {task}", f"{gap:.4f}", gap <= 0.005)
+    modes = ["the CPU", *["CUDA"] * runtime.has_cuda()]
+    with ProcessPoolExecutor(max(1, CORES // 4), multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        exact, *served = pool.map(areas, ["fp32", *modes])
+    for mode, found in zip(modes, served, strict=True):
+        for task in dict.fromkeys(key[0] for key in exact):
+            gap = max(abs(found[key] - area) for key, area in exact.items() if key[0] == task)
+            tell(f"Largest difference in AUROC on {mode}, {task}", f"{gap:.4f}", gap <= 0.005)

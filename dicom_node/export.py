@@ -15,7 +15,7 @@ from sqlalchemy import select
 from analyzers.evidence import as_jpeg
 from analyzers.findings import TIMELINE_FILE, Finding, Site, timeline_name
 from analyzers.histology import INDETERMINATE
-from analyzers.media.burned_in_text import SEARCH_SIDE, find_text
+from analyzers.media.burned_in_text import SEARCH_SIDE, find_lines, marked
 from analyzers.media.frames import resize, resize_mask
 from analyzers.media.pictures import read_picture
 from analyzers.parallel import in_parallel
@@ -119,5 +119,7 @@ def _worst_frames(report: Report, grade: Finding) -> list[str]:
 def _masked(found: _Labelled) -> tuple[_Labelled, bytes]:
     """Stored pictures are masked already. A second search finds some of what the first missed."""
     picture = read_picture(io.BytesIO(found.jpeg))
-    text = resize_mask(find_text(resize(picture, SEARCH_SIDE, SEARCH_SIDE)), picture.shape[1], picture.shape[0])
+    text = resize_mask(
+        marked(find_lines(resize(picture, SEARCH_SIDE, SEARCH_SIDE))), picture.shape[1], picture.shape[0]
+    )
     return found, as_jpeg(picture * ~text[..., None]) if text.any() else found.jpeg

@@ -1,11 +1,12 @@
 """The one preprocessing, shared by training and inference: a frame reduced to its mucosa."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from analyzers.media.burned_in_text import SEARCH_SIDE, find_text
+from analyzers.media.burned_in_text import SEARCH_SIDE, Box, find_lines, marked
 from analyzers.media.field_of_view import find_field_of_view
 from analyzers.media.frames import Mask, Picture, resize, resize_mask
 from analyzers.models.shapes import INPUT_SIDE
@@ -23,7 +24,17 @@ class Mucosa:
     native: Picture
     """The box as the frame has it."""
     frame_size: tuple[int, int]
-    has_text: bool = False
+    lines: Sequence[Box] = ()
+    """Of text, in the square."""
+
+    def in_frame(self, part: Box = np.s_[0:SEARCH_SIDE, 0:SEARCH_SIDE]) -> Box:
+        left, top, width, height = self.box
+
+        def placed(span: slice, start: int, length: int) -> slice:
+            first, last = span.start * length // SEARCH_SIDE, -(-span.stop * length // SEARCH_SIDE)
+            return slice(start + first, start + min(last, length))
+
+        return placed(part[0], top, height), placed(part[1], left, width)
 
     def place(self, mask: Mask) -> Mask:
         """Bring a mask over the whole frame into this square."""
@@ -41,8 +52,8 @@ def extract_mucosa(frame: Picture) -> Mucosa:
     area = np.s_[top : top + height, left : left + width]
     picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
     visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
-    text, size = find_text(picture), (frame.shape[1], frame.shape[0])
-    return Mucosa(picture, visible & ~text, (left, top, width, height), frame[area], size, bool(text.any()))
+    lines, size = find_lines(picture), (frame.shape[1], frame.shape[0])
+    return Mucosa(picture, visible & ~marked(lines), (left, top, width, height), frame[area], size, lines)
 
 
 def masked_input(picture: Picture, visible: Mask, side: int = INPUT_SIDE) -> Picture:

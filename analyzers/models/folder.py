@@ -74,7 +74,7 @@ def load_model(folder: Path, task: str | None = None) -> Model:
     identity = ModelIdentity(
         task=card.task, name=card.name, version=card.version, sha256=digest.hexdigest(), starter=card.starter
     )
-    return Model(card, {name: array.astype(np.float32) for name, array in weights.items()}, identity)
+    return Model(card, weights, identity)
 
 
 def save_model(folder: Path, card: Card, weights: Weights) -> None:

@@ -16,8 +16,10 @@ _RESNETS = {18: ("basic", [2, 2, 2, 2], 512), 50: ("bottleneck", [3, 4, 6, 3], 2
 
 
 def _normalized(pictures: Tensor) -> Tensor:
-    mean, deviation = pictures.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-    return torch.permute((pictures / 255 - mean) / deviation, (0, 3, 1, 2))
+    # From plain numbers, as a CUDA graph cannot copy a tensor from the host.
+    channels = zip(pictures.unbind(3), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), strict=True)
+    normalized = torch.stack([(channel / 255 - mean) / deviation for channel, mean, deviation in channels], dim=3)
+    return normalized.permute(0, 3, 1, 2)
 
 
 class CellResNet(nn.Module):

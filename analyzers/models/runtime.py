@@ -55,11 +55,16 @@ def when_first_called(prepare: Callable[[], Compiled]) -> Compiled:
     return run
 
 
-def compile_graph(graph: openvino.Model, threads: int = THREADS) -> Compiled:
+@cache
+def core() -> openvino.Core:
+    return openvino.Core()
+
+
+def compile_graph(graph: openvino.Model) -> Compiled:
     """In bf16 where the processor has it, and in fp32 elsewhere. Each calling thread gets a core of its own."""
     # Pinned threads of two networks, or of two workers, would queue for one core while another idles.
-    settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-    compiled, own = openvino.Core().compile_model(graph, "CPU", settings), threading.local()
+    settings = {"NUM_STREAMS": THREADS, "INFERENCE_NUM_THREADS": THREADS, "ENABLE_CPU_PINNING": False}
+    compiled, own = core().compile_model(graph, "CPU", settings), threading.local()
 
     def run(value: NDArray[np.generic]) -> Floats:
         if hasattr(own, "request"):
@@ -105,7 +110,7 @@ def _load(folder: Path) -> openvino.Model | None:
     """Damaged weights would load without complaint, and give wrong grades."""
     with suppress(OSError):
         if (folder / "sha256").read_text() == _digest(folder):
-            return openvino.Core().read_model(folder / "model.xml")
+            return core().read_model(folder / "model.xml")
     shutil.rmtree(folder, ignore_errors=True)
     return None
 

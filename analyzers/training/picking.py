@@ -24,7 +24,7 @@ from analyzers.models.heads import compile_patch_scorer
 from analyzers.outlines import outlines_in
 from analyzers.parallel import in_parallel
 from analyzers.progress import Progress
-from analyzers.readability import best_look
+from analyzers.readability import first_good_look
 from analyzers.sampling import evenly
 from analyzers.segments import SegmentFinder
 from analyzers.training.manifest import Example
@@ -98,7 +98,7 @@ class Picker:
 
         def look_at(window: tuple[Source, list[Look]]) -> tuple[Source, Look | None, Mask | None]:
             source, looks = window
-            best = looks[len(looks) // 2] if self._task in _UNFILTERED else best_look(looks)
+            best = looks[len(looks) // 2] if self._task in _UNFILTERED else first_good_look(looks)
             if best is None or not best.is_intact():
                 raise looks[0].damage or MediaError("a frame is damaged")
             if not (is_chosen or self._task in _UNFILTERED or self._is_usable(best)):

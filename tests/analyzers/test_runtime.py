@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from analyzers.models.cuda import BatchedNetwork
+from analyzers.models.cuda import BatchedNetwork, has_cuda
 from analyzers.models.encoder import Encoding
-from analyzers.models.networks import Tail, Trunk
+from analyzers.models.networks import CoverageNet, Tail, Trunk
+from analyzers.models.published_networks import CellResNet, UcFormer
 from tests.support import objects
 from tests.support.findings import capsule_frames, held, subscore, values
 from tests.support.node import wait_for
@@ -41,6 +42,24 @@ def test_calls_that_wait_are_batched_and_each_gets_its_own_answer():
     assert np.array(list(answers)).ravel().tolist() == list(range(0, 24, 2))
     assert len(sizes) <= 2
     assert network(np.array([60_000, 1])).tolist() == [120_000, 2]  # Past half precision.
+
+
+@pytest.mark.skipif(not has_cuda(), reason="there is no GPU")
+@pytest.mark.parametrize(
+    "build", [lambda: Trunk(224), CoverageNet, lambda: CellResNet(18, 3), lambda: UcFormer(224)], ids=range(4)
+)
+def test_the_gpu_answers_as_the_cpu_does_whatever_the_batch(build):
+    torch.manual_seed(0)
+    network = build().eval()
+    pictures = np.array([objects.drawn_colon(share / 12)[100:324, 100:324] for share in range(12)])
+    with torch.inference_mode():
+        expected = network(torch.tensor(pictures).float()).numpy()
+    on_gpu = BatchedNetwork(network)
+    for threads in (1, 3, 8):
+        with ThreadPoolExecutor(threads) as pool:
+            answers = np.array(list(pool.map(on_gpu, pictures)))
+        assert np.abs(answers - expected).max() < 0.02 * np.abs(expected).max()
+        assert np.abs(answers - expected).mean() < 0.2 * np.abs(answers - expected[::-1]).mean()
 
 
 def test_the_exhaustive_mode_finds_a_readable_frame_between_the_samples(analyze, severe):

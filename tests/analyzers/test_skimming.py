@@ -1,11 +1,13 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 
 from analyzers.errors import MediaError
+from analyzers.media import frame_groups
 from analyzers.media.skimming import skimmed_frames
-from analyzers.media.video import video_frames
+from analyzers.media.video import pixels_of, video_frames
 from analyzers.media.windows import windows
 from analyzers.parallel import THREADS, in_parallel
 from tests.support import objects
@@ -37,7 +39,7 @@ def test_a_skimmed_frame_is_the_one_that_a_full_decode_gives_that_number(kind):
     frames = list(skimmed_frames(io.BytesIO(stream)))
     assert len(reference) == COUNT
     assert len(frames) > 0.7 * COUNT
-    assert kind in DECODED_IN_FULL or sum(frame.preference for frame in frames) < 0.2 * COUNT
+    assert kind in DECODED_IN_FULL or sum(frame.preference > 0 for frame in frames) < 0.2 * COUNT
     shuffled = [frames[index] for index in np.random.default_rng(0).permutation(len(frames))]
     for frame in [*frames[::5], *shuffled, *frames]:
         seconds, pixels = reference[frame.number]
@@ -49,6 +51,23 @@ def test_windows_keep_the_key_frames():
     stream = objects.encode(PICTURES, 10, g="7", sc_threshold="0")
     kept = {frame.number for window in windows(skimmed_frames(io.BytesIO(stream))) for frame in window}
     assert set(range(1, COUNT, 7)) <= kept
+
+
+def test_frames_that_the_decoder_passes_are_kept_for_those_who_hold_them(monkeypatch):
+    stream = objects.encode(PICTURES, 25, g="250", sc_threshold="0")
+    reference = {frame.number: frame.pixels() for frame in video_frames(io.BytesIO(stream))}
+    held = [frame for frame in skimmed_frames(io.BytesIO(stream)) if frame.number % 7 == 2]
+    converted = []
+    monkeypatch.setattr(frame_groups, "pixels_of", lambda frame: converted.append(frame.pts) or pixels_of(frame))
+    assert all(np.array_equal(frame.pixels(), reference[frame.number]) for frame in reversed(held))
+    assert converted == sorted(converted)
+    assert len(converted) == len(held)
+
+
+def test_the_most_detailed_key_frame_is_preferred():
+    pictures = [PICTURES[0] if second == 3 else cv2.blur(PICTURES[0], (31, 31)) for second in range(5)]
+    (window,) = windows(skimmed_frames(io.BytesIO(objects.encode(pictures, 1, g="1"))))
+    assert max(window, key=lambda frame: frame.preference).number == 4
 
 
 def test_damaged_frames_are_never_shown_and_later_ones_keep_their_numbers():

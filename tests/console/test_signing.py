@@ -4,8 +4,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from analyzers.findings import Site
-from analyzers.media.burned_in_text import TextReader
 from analyzers.media.pictures import read_picture
+from analyzers.media.text_reader import TextReader
 from analyzers.models.folder import ModelChoice, load_model
 from analyzers.training.manifest import read_manifest
 from analyzers.training.mayo import LABELS

@@ -1,0 +1,115 @@
+"""Decode single frames from the packets between two key frames."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+import av
+from av.video.codeccontext import VideoCodecContext
+
+from analyzers.errors import MediaError
+from analyzers.media.frames import Picture
+from analyzers.media.video import (
+    DECODER_OPTIONS,
+    pixels_of,
+)
+
+_SHORT_GROUP = 32
+"""Packets. Decoding so few again costs less than the 30 MB of a waiting decoder."""
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+
+class IrregularError(Exception):
+    """The stream must be decoded in full for its frames to be numbered."""
+
+
+@dataclass(frozen=True)
+class Codec:
+    name: str
+    extradata: bytes | None
+
+    def decoder(self) -> VideoCodecContext:
+        decoder = av.CodecContext.create(self.name, "r")
+        assert isinstance(decoder, VideoCodecContext)
+        decoder.extradata, decoder.options, decoder.thread_count = self.extradata, dict(DECODER_OPTIONS), 1
+        return decoder
+
+
+class _Slot:
+    """Lives as long as someone holds its frame, which tells the decoder to keep that frame in passing."""
+
+    picture: Picture | None = None
+
+
+class Group:
+    """A key frame and the packets up to the next, which decode without any other."""
+
+    def __init__(self, codec: Codec, packets: list[Packet]) -> None:
+        self._codec, self._packets = codec, packets
+        self.timestamps = [packet.pts for packet in packets if packet.pts is not None]
+        if len(set(self.timestamps)) < len(packets):
+            raise IrregularError
+        self.start, self.key_bytes = self.timestamps[0], packets[0].size
+        self._lock = threading.Lock()
+        self._slots: WeakValueDictionary[int, _Slot] = WeakValueDictionary()
+        self._cursor: _Cursor | None = None
+
+    def key_frame(self) -> av.VideoFrame | None:
+        decoder = self._codec.decoder()
+        return next(iter(decoder.decode(self._packets[0]) + decoder.decode(None)), None)
+
+    def pixels_at(self, timestamp: int) -> Callable[[], Picture]:
+        if timestamp == self.start:
+            return partial(_checked, self._key_picture)
+        slot = self._slots[timestamp] = _Slot()
+        return partial(_checked, partial(self._predicted, timestamp, slot))
+
+    def _key_picture(self) -> Picture | None:
+        frame = self.key_frame()
+        return pixels_of(frame) if frame and not frame.is_corrupt and frame.pts == self.start else None
+
+    def _predicted(self, timestamp: int, slot: _Slot) -> Picture | None:
+        with self._lock:
+            if slot.picture is None:
+                own = [packet for packet in self._packets if (packet.pts or 0) >= self.start]
+                cursor, self._cursor = self._cursor or _Cursor(self._codec, own), None
+                cursor.fill(self._slots, timestamp)
+                self._cursor = cursor if len(own) > _SHORT_GROUP else None
+            return slot.picture
+
+
+class _Cursor:
+    """A decoder that only runs forwards, and skips what no held frame needs."""
+
+    def __init__(self, codec: Codec, packets: list[Packet]) -> None:
+        self._decoder = codec.decoder()
+        self._packets: deque[Packet | None] = deque([*packets, None])
+        self._decoded: deque[av.VideoFrame] = deque()
+        self._reached = float("-inf")
+
+    def fill(self, slots: Mapping[int, _Slot], until: int) -> None:
+        while self._reached < until and (self._decoded or self._packets):
+            if not self._decoded:
+                packet = self._packets.popleft()
+                is_passed = packet and (packet.pts or 0) < until and packet.pts not in slots
+                self._decoder.skip_frame = "NONREF" if is_passed else "DEFAULT"
+                self._decoded.extend(self._decoder.decode(packet))
+            elif (frame := self._decoded.popleft()).is_corrupt:
+                self._reached = float("inf")  # Later frames are predicted from it.
+            else:
+                self._reached = frame.pts or 0
+                if (slot := slots.get(frame.pts or 0)) and slot.picture is None:
+                    slot.picture = pixels_of(frame)
+
+
+def _checked(decode: Callable[[], Picture | None]) -> Picture:
+    with suppress(av.FFmpegError):
+        if (picture := decode()) is not None:
+            return picture
+    raise MediaError("the video is corrupt: some of its frames are damaged")

@@ -1,0 +1,125 @@
+"""Read the text on a recording's frames. Most never changes, and finding or reading it costs as much as encoding."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, TypeVar
+
+import cv2
+import numpy as np
+from rapidocr import EngineType, RapidOCR
+
+from analyzers.media.burned_in_text import Box, lines_in
+from analyzers.media.frames import Picture
+
+_MOST_LINES, _LEAST_READING_SCORE = 40, 0.8
+_SEARCH_EVERY = 12
+"""Frames of a video, even if nothing seems to have changed."""
+_CHANGED_LEVELS, _CHANGED_PIXELS = 48, 20
+_CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*")
+
+_reading = threading.Lock()
+
+Meaning = TypeVar("Meaning")
+
+
+@dataclass(frozen=True)
+class _Line(Generic[Meaning]):
+    box: Box
+    pixels: Picture
+    meaning: Meaning
+    is_clock: bool
+
+
+class TextReader(Generic[Meaning]):
+    """Keeps what each line means to `interpret`, and never the line."""
+
+    def __init__(self, interpret: Callable[[str], Meaning]) -> None:
+        self._interpret = interpret
+        self._known: list[_Line[Meaning]] = []
+        self._searched, self._frames_since = np.zeros((0, 0, 3), np.uint8), 0
+        self._fixed: list[Box] = []
+        """The lines of the last search that a look at the view alone would miss or cut."""
+
+    def read(self, picture: Picture) -> list[Meaning]:
+        self._known = [self._line(picture, box) for box in lines_in(picture)[:_MOST_LINES]]
+        return [line.meaning for line in self._known]
+
+    def follow(self, frame: Picture, view: Box, lines_in_view: Sequence[Box]) -> list[Meaning]:
+        """For a video, whose moving part is `view`. The rest of a frame is searched only when it changes."""
+        self._frames_since += 1
+        if self._frames_since < _SEARCH_EVERY and not self._has_new_marks(frame, view):
+            before = [line.meaning for line in self._known[: len(self._fixed)]]
+            loose = [box for box in lines_in_view if not any(_overlap(box, fixed) for fixed in self._fixed)]
+            boxes = [*self._fixed, *loose][:_MOST_LINES]
+            self._known = [self._restless(frame, view, box) or self._line(frame, box) for box in boxes]
+            meanings = [line.meaning for line in self._known]
+            if meanings[: len(before)] == before:  # Or the line may have outgrown its box.
+                return meanings
+        meanings = self.read(frame)
+        fixed = [line for line in self._known if not _is_among(line.box, view, lines_in_view)]
+        self._known.sort(key=lambda line: _is_among(line.box, view, lines_in_view))
+        self._fixed, self._searched, self._frames_since = [line.box for line in fixed], frame, 0
+        return meanings
+
+    def _has_new_marks(self, frame: Picture, view: Box) -> bool:
+        if frame.shape != self._searched.shape:
+            return True
+        changed = cv2.cvtColor(cv2.absdiff(frame, self._searched), cv2.COLOR_RGB2GRAY) > _CHANGED_LEVELS
+        for box in (view, *self._fixed):
+            changed[box] = False
+        return bool(changed.sum() > _CHANGED_PIXELS)
+
+    def _restless(self, frame: Picture, view: Box, box: Box) -> _Line[Meaning] | None:
+        """The line, if it meant nothing and its pixels change without news: a clock, or words over moving mucosa."""
+        line = next((line for line in self._known if _same_place(line.box, box) and not line.meaning), None)
+        if line is None or _is_within(box, view):
+            return line
+        hours = np.s_[:, : line.pixels.shape[1] // 3]
+        return line if line.is_clock and _looks_the_same(frame[line.box][hours], line.pixels[hours]) else None
+
+    def _line(self, frame: Picture, box: Box) -> _Line[Meaning]:
+        for line in self._known:
+            if _same_place(line.box, box) and _looks_the_same(frame[line.box], line.pixels):
+                return line
+        with _reading:
+            found = _recognizer()(cv2.cvtColor(frame[box], cv2.COLOR_RGB2BGR), use_det=False, use_rec=True)
+        text = found.txts[0] if found.txts and found.scores[0] >= _LEAST_READING_SCORE else ""
+        return _Line(box, frame[box].copy(), self._interpret(text), bool(_CLOCK.fullmatch(text)))
+
+
+def _looks_the_same(now: Picture, before: Picture) -> bool:
+    return now.shape == before.shape and bool(np.mean(cv2.absdiff(now, before) > _CHANGED_LEVELS) < 0.005)
+
+
+def _same_place(first: Box, second: Box) -> bool:
+    return all(abs(a.start - b.start) + abs(a.stop - b.stop) <= 6 for a, b in zip(first, second, strict=True))
+
+
+def _is_within(box: Box, outer: Box) -> bool:
+    return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(box, outer, strict=True))
+
+
+def _overlap(box: Box, other: Box) -> bool:
+    """By the middle of the first, as the boxes of neighbouring lines touch."""
+    return all(b.start <= (a.start + a.stop) / 2 < b.stop for a, b in zip(box, other, strict=True))
+
+
+def _is_among(box: Box, view: Box, lines_in_view: Sequence[Box]) -> bool:
+    return _is_within(box, view) and any(_overlap(line, box) for line in lines_in_view)
+
+
+@cache
+def _recognizer() -> RapidOCR:
+    return RapidOCR(
+        params={
+            "Global.use_cls": False,
+            "Global.use_preprocess_img": False,
+            "Global.log_level": "critical",
+            "Rec.engine_type": EngineType.OPENVINO,
+            "EngineConfig.openvino.inference_num_threads": 1,
+            "EngineConfig.openvino.enable_cpu_pinning": False,
+        }
+    )

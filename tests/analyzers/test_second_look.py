@@ -1,0 +1,67 @@
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from analyzers.findings import Site
+from analyzers.mayo_models import Graded
+from analyzers.mayo_rules import Severity, worst_run
+from analyzers.samples import Sample
+from analyzers.second_look import Examined, SecondLook
+from tests.support import objects
+from tests.support.findings import held, subscore
+
+
+def followed(windows):
+    """Each window is a site, its first P(>= 1) and its best frame's. Returns the final ones, and those searched."""
+    second_look, examined, searched = SecondLook(), [], []
+
+    def graded(site, probability):
+        return Examined(Sample(None, True, "", {}, site=site), {"mayo": Graded((probability, 0, 0), None)})
+
+    for index, (site, first, best) in enumerate(windows):
+        examined.append(window := graded(site, first))
+        window.measures["histology"] = index
+        window.look_again = lambda index=index, site=site, best=best: searched.append(index) or graded(site, best)
+        second_look.follow(window)
+        assert sum(one.look_again is not None for one in examined) <= 2
+    second_look.end_segment()
+    assert not any(window.look_again for window in examined)
+    assert [window.measures["histology"] for window in examined] == list(range(len(windows)))
+    return [window.measures["mayo"].at_least[0] for window in examined], searched
+
+
+def grade(probabilities):
+    return worst_run([Severity((probability, 0, 0)) for probability in probabilities]).grade
+
+
+@given(st.lists(st.tuples(st.integers(1, 99), st.integers(-34, 14)), min_size=1, max_size=12))
+def test_the_grade_is_that_of_the_best_frames_if_none_lies_far_from_the_first(windows):
+    pairs = [(first / 100, (first + shift) / 100) for first, shift in windows]
+    final, searched = followed([(Site.RECTUM, *pair) for pair in pairs])
+    assert grade(final) == grade([best for _, best in pairs])
+    assert len(searched) == len(set(searched))
+
+
+def test_only_windows_that_can_change_their_own_segments_grade_are_searched():
+    def stretch(site, *probabilities):
+        return [(site, probability, probability) for probability in probabilities]
+
+    calm = stretch(Site.CECUM, 0.1, 0.2, 0.6, 0.1, 0.2)
+    already_inflamed = stretch(Site.SIGMOID, 0.95, 0.95, 0.95, 0.5, 0.5, 0.5)
+    assert followed(calm + already_inflamed + stretch(Site.RECTUM, 0.6))[1] == [11]
+
+
+def test_a_doubtful_window_is_graded_on_its_best_frame_as_in_the_exhaustive_mode(analyze, severe, monkeypatch):
+    frames = held(cv2.GaussianBlur(severe, (0, 0), 1.2), 5)
+    frames[13] = severe
+    # Grain makes the first second's key frame the largest, and so the first choice.
+    frames[0] = cv2.add(frames[0], np.random.default_rng(0).integers(0, 12, severe.shape, np.uint8))
+    film = objects.film(frames)
+    best = subscore(analyze(film, exhaustive=True))
+    monkeypatch.setattr("analyzers.second_look._MAY_FALL", 0)
+    monkeypatch.setattr("analyzers.second_look._MAY_RISE", 0)
+    assert subscore(analyze(film)).evidence[0].frame != best.evidence[0].frame
+    monkeypatch.setattr("analyzers.second_look._MAY_FALL", 1)
+    found = subscore(analyze(film))
+    assert (found.evidence[0].frame, found.at_least) == (best.evidence[0].frame, best.at_least)
