@@ -20,6 +20,7 @@ from analyzers.media.frames import Frame
 from analyzers.media.header import frame_count, is_synthetic, number_in
 from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
+from analyzers.media.text_reader import recognize
 from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
 from analyzers.parallel import in_parallel
@@ -44,7 +45,7 @@ class Pipeline:
         """Compile the networks now, so that the first study does not wait for it."""
         look = Look("", Frame(1, None, lambda: np.zeros((64, 96, 3), np.uint8)), self.models)
         merit(look)
-        SegmentFinder(Vocabulary({}), ()).site_of(look, Dataset())
+        recognize(look.picture)
         for analyzer in self.analyzers:
             analyzer.warm_up(look)
 
@@ -113,7 +114,7 @@ class _Run:
         examined: list[Examined] = []
         second_look = SecondLook()
         windows = (window for source in sources for window in self._windows(source))
-        for window, best, measures in in_parallel(self._examine, windows):
+        for window, best, measures in in_parallel(partial(self._examine, segments), windows):
             self._study.progress("Analyzing", min(1, window.frames_before / self._frames_in_all))
             self._report_damage(window)
             if not best:
@@ -153,9 +154,11 @@ class _Run:
         look = Look(source.uid, frame, self._models)
         return replace(frame, preference=1 + merit(look)) if look.is_intact() else frame
 
-    def _examine(self, window: _Window) -> tuple[_Window, Look | None, Measures]:
+    def _examine(self, segments: SegmentFinder, window: _Window) -> tuple[_Window, Look | None, Measures]:
         """All that does not depend on other windows, and so runs on any thread."""
         best = first_good_look(window.candidates)
+        if best and not self._is_capsule(best):
+            segments.read_ahead(best)
         return window, best, self._measures(best, window) if best and best.is_readable else {}
 
     def _look_again(self, window: _Window, segments: SegmentFinder) -> Examined:

@@ -18,6 +18,12 @@ class SegmentFinder:
         self._stated, self._vocabulary = stated, vocabulary
         # Other lines may be the patient's name, so only what they mean to the vocabulary leaves the reader.
         self._reader = TextReader(lambda line: vocabulary.site_in([line]))
+        self._of_stills: dict[tuple[str, int], list[Site | None]] = {}
+
+    def read_ahead(self, look: Look) -> None:
+        """From any thread, as a still's text does not depend on the frames before it."""
+        if look.frame.seconds is None:
+            self._of_stills[look.sop_instance_uid, look.frame.number] = self._reader.read(look.picture)
 
     def site_of(self, look: Look, header: Dataset) -> tuple[Site, Origin | None]:
         if self._stated and look.frame.seconds is not None:
@@ -31,7 +37,8 @@ class SegmentFinder:
 
     def _on_screen(self, look: Look) -> list[Site | None]:
         if look.frame.seconds is None:
-            return self._reader.read(look.picture)
+            ahead = self._of_stills.pop((look.sop_instance_uid, look.frame.number), None)
+            return self._reader.read(look.picture) if ahead is None else ahead
         mucosa = look.mucosa
         return self._reader.follow(look.picture, mucosa.in_frame(), [mucosa.in_frame(line) for line in mucosa.lines])
 

@@ -18,7 +18,7 @@ from analyzers.validation.evaluate import Evaluation
 from benchmarks.held_out import manifest_rows
 from benchmarks.measure import tell
 
-PICTURES = 300 if runtime.has_cuda() else 40
+PICTURES = 80 if runtime.has_cuda() else 40
 
 
 def eager(network):

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from functools import cache
 from importlib.resources import files
 from itertools import product
 
 import cv2
 import numpy as np
+import openvino
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
 from analyzers.media.frames import Mask, Picture, resize
-from analyzers.models.runtime import Compiled, Floats, compile_graph, core, when_first_called
+from analyzers.models.runtime import Floats, compile_graph, core, when_first_called
 
 SEARCH_SIDE = 448
 _TALLEST_LINE = 0.09 * SEARCH_SIDE
@@ -49,7 +49,7 @@ def _lines(picture: Picture, levels: Floats) -> list[Box]:
     scaled = (_channels(picture) - levels[0]) / levels[1]
     likelihood = np.zeros((1, *scaled.shape[1:]), np.float32)
     for square in product(*map(_spans, scaled.shape[1:])):
-        likelihood[:, *square] = np.maximum(likelihood[:, *square], _detector()(scaled[:, *square]))
+        likelihood[:, *square] = np.maximum(likelihood[:, *square], _detector(scaled[:, *square]))
     boxes, _ = _boxes_in(likelihood[None], picture.shape[:2])
     rectangles = sorted((cv2.boundingRect(box.astype(np.int32)) for box in boxes), key=lambda rectangle: rectangle[1])
     return [
@@ -69,13 +69,11 @@ def _spans(length: int) -> list[slice]:
     return [slice(start, start + SEARCH_SIDE) for start in np.linspace(0, length - SEARCH_SIDE, count, dtype=int)]
 
 
-@cache
-def _detector() -> Compiled:
-    """RapidOCR's own engine serves one thread, and a fixed shape runs a quarter faster."""
+def ocr_graph(part: str, rows: int, columns: int) -> openvino.Model:
+    graph = core().read_model(str(files("rapidocr") / f"models/PP-OCRv6_{part}_small.onnx"))
+    graph.reshape([1, 3, rows, columns])
+    return graph
 
-    def prepare() -> Compiled:
-        graph = core().read_model(str(files("rapidocr") / "models/PP-OCRv6_det_small.onnx"))
-        graph.reshape([1, 3, SEARCH_SIDE, SEARCH_SIDE])
-        return compile_graph(graph)
 
-    return when_first_called(prepare)
+# RapidOCR's own engine serves one thread, and a fixed shape runs a quarter faster.
+_detector = when_first_called(lambda: compile_graph(ocr_graph("det", SEARCH_SIDE, SEARCH_SIDE)))

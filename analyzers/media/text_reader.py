@@ -1,7 +1,7 @@
 """Read the text on a recording's frames. Most never changes, and finding or reading it costs as much as encoding."""
 
+import math
 import re
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,18 +9,19 @@ from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
-from rapidocr import EngineType, RapidOCR
+from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
-from analyzers.media.burned_in_text import Box, lines_in
+from analyzers.media.burned_in_text import Box, lines_in, ocr_graph
 from analyzers.media.frames import Picture
+from analyzers.models.runtime import compile_graph, when_first_called
 
 _MOST_LINES, _LEAST_READING_SCORE = 40, 0.8
 _SEARCH_EVERY = 12
 """Frames of a video, even if nothing seems to have changed."""
 _CHANGED_LEVELS, _CHANGED_PIXELS = 48, 20
+_LINE_HEIGHT, _WIDTHS = 48, (96, 160, 224, 320, 480, 800, 1600)
+"""Few widths, as the runtime prepares kernels for each."""
 _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*")
-
-_reading = threading.Lock()
 
 Meaning = TypeVar("Meaning")
 
@@ -44,8 +45,9 @@ class TextReader(Generic[Meaning]):
         """The lines of the last search that a look at the view alone would miss or cut."""
 
     def read(self, picture: Picture) -> list[Meaning]:
-        self._known = [self._line(picture, box) for box in lines_in(picture)[:_MOST_LINES]]
-        return [line.meaning for line in self._known]
+        """For stills, from any thread."""
+        self._known = lines = [self._line(picture, box) for box in lines_in(picture)[:_MOST_LINES]]
+        return [line.meaning for line in lines]
 
     def follow(self, frame: Picture, view: Box, lines_in_view: Sequence[Box]) -> list[Meaning]:
         """For a video, whose moving part is `view`. The rest of a frame is searched only when it changes."""
@@ -84,9 +86,7 @@ class TextReader(Generic[Meaning]):
         for line in self._known:
             if _same_place(line.box, box) and _looks_the_same(frame[line.box], line.pixels):
                 return line
-        with _reading:
-            found = _recognizer()(cv2.cvtColor(frame[box], cv2.COLOR_RGB2BGR), use_det=False, use_rec=True)
-        text = found.txts[0] if found.txts and found.scores[0] >= _LEAST_READING_SCORE else ""
+        text = recognize(frame[box])
         return _Line(box, frame[box].copy(), self._interpret(text), bool(_CLOCK.fullmatch(text)))
 
 
@@ -111,15 +111,18 @@ def _is_among(box: Box, view: Box, lines_in_view: Sequence[Box]) -> bool:
     return _is_within(box, view) and any(_overlap(line, box) for line in lines_in_view)
 
 
+def recognize(line: Picture) -> str:
+    """RapidOCR's own engine serves one thread, and pads even the shortest word to 320 pixels."""
+    width = min(math.ceil(_LINE_HEIGHT * line.shape[1] / line.shape[0]), _WIDTHS[-1])
+    scaled = cv2.dnn.blobFromImage(line, 1 / 127.5, (width, _LINE_HEIGHT), (127.5,) * 3, swapRB=True)[0]
+    padding = next(padded for padded in _WIDTHS if padded >= width) - width
+    ((text, score),), _ = _alphabet()(_network(np.pad(scaled, ((0, 0), (0, 0), (0, padding))))[None])
+    return str(text) if score >= _LEAST_READING_SCORE else ""
+
+
 @cache
-def _recognizer() -> RapidOCR:
-    return RapidOCR(
-        params={
-            "Global.use_cls": False,
-            "Global.use_preprocess_img": False,
-            "Global.log_level": "critical",
-            "Rec.engine_type": EngineType.OPENVINO,
-            "EngineConfig.openvino.inference_num_threads": 1,
-            "EngineConfig.openvino.enable_cpu_pinning": False,
-        }
-    )
+def _alphabet() -> CTCLabelDecode:
+    return CTCLabelDecode(ocr_graph("rec", -1, -1).get_rt_info(["framework", "character"]).astype(str).splitlines())
+
+
+_network = when_first_called(lambda: compile_graph(ocr_graph("rec", _LINE_HEIGHT, -1)))

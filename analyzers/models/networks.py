@@ -23,7 +23,7 @@ class Trunk(nn.Module):
 
     def __init__(self, side: int) -> None:
         super().__init__()
-        vit = pretrained_vit(side)
+        vit = copy.deepcopy(pretrained_vit(side))  # Moving it to a GPU must not move the cached one.
         self.embedding = vit.patch_embedding
         self.class_token = vit.cls_token
         self.blocks = nn.Sequential(*list(vit.blocks)[:SHARED_BLOCKS])

@@ -15,6 +15,7 @@ from analyzers.progress import Progress
 Batch = tuple[Tensor, Tensor]
 Loss = Callable[[Tensor, Tensor], Tensor]
 DEVICE = "cuda" if has_cuda() else "cpu"
+torch.backends.cudnn.deterministic = True  # A seed, or a resumed run, gives the same weights.
 
 
 def weights_of(network: nn.Module) -> Weights:

@@ -36,7 +36,7 @@ def test_a_caption_counts_from_the_frame_where_it_appears_changes_or_goes(place)
 
 
 def test_a_clock_and_fixed_words_over_the_view_are_not_read_again_and_again(monkeypatch):
-    recognize, lines = text_reader._recognizer(), []
-    monkeypatch.setattr(text_reader, "_recognizer", lambda: lambda *a, **k: lines.append(a) or recognize(*a, **k))
+    recognize, lines = text_reader.recognize, []
+    monkeypatch.setattr(text_reader, "recognize", lambda line: lines.append(line) or recognize(line))
     assert list(sites_in(frame(second, "Rectum") for second in range(10))) == [{"RECTUM"}] * 10
     assert 3 <= len(lines) <= 5
