@@ -39,7 +39,6 @@ _OTHER_MODALITIES = {
 }
 _LEAST_ENDOSCOPY_IN_VIDEO = 0.1
 _CAPSULE_WINDOWS, _CAPSULE_STILLS = 20, 100
-MOST_FOR_CAPSULE = max(_CAPSULE_WINDOWS, _CAPSULE_STILLS)
 _SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE = 3, 0.25
 """Gastroscopy and colonoscopy often share a study. Fewer frames of the lesser kind are taken for mistakes."""
 

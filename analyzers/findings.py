@@ -10,6 +10,7 @@ Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
 ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
 AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 Value = bool | int | float | str
+INDETERMINATE = "indeterminate"
 
 
 class Site(StrEnum):

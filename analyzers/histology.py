@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from analyzers.evidence import Shot
-from analyzers.findings import Examination, Finding, Site
+from analyzers.findings import INDETERMINATE, Examination, Finding, Site
 from analyzers.histology_models import Opinion, histology_classifier
 from analyzers.looks import Look
 from analyzers.media.frames import Mask, resize_mask
@@ -19,7 +19,6 @@ from analyzers.models.shapes import GRID, WIDTH
 from analyzers.outlines import Outline, outlines_in, parts_of
 from analyzers.samples import Sample, Study
 
-INDETERMINATE = "indeterminate"
 _EXTRA_FRAMES, _SECONDS_APART = 3, 0.9
 _MOST_IN_A_FRAME = 4
 _LEAST_PIXELS = 20

@@ -107,11 +107,10 @@ class _Run:
         return [[video] for video in videos] + [stills]
 
     def _recording(self, sources: Sequence[Source]) -> Recording:
-        segments, declared = (
-            SegmentFinder(self._vocabulary, self._study.annotations.segments),
-            self._request.examination,
-        )
+        segments = SegmentFinder(self._vocabulary, self._study.annotations.segments)
+        declared = self._request.examination
         examined: list[Examined] = []
+        first_samples: list[Sample] = []
         second_look = SecondLook()
         windows = (window for source in sources for window in self._windows(source))
         for window, best, measures in in_parallel(partial(self._examine, segments), windows):
@@ -121,11 +120,10 @@ class _Run:
                 continue
             examined.append(latest := Examined(self._sample(best, window.source.header, segments), measures))
             if best.is_hasty and self._counts_for_mayo(latest):
-                latest.look_again = partial(self._look_again, window, segments)
+                latest.look_again = partial(self._look_again, window, segments, latest)
                 second_look.follow(latest)
-            if examination.is_plainly_capsule(
-                [one.sample for one in examined[-examination.MOST_FOR_CAPSULE :]], declared
-            ):
+            first_samples.append(latest.sample)
+            if examination.is_plainly_capsule(first_samples, declared):
                 break
         second_look.end_segment()
         for one in examined:
@@ -139,12 +137,12 @@ class _Run:
         before = self._frames_done
         self._frames_done += frame_count(source.header)
         frames = source.frames(skim=not self._request.exhaustive)
-        is_hasty = source.is_video() and not self._request.exhaustive
         if self._request.exhaustive and source.is_video():
             frames = in_parallel(partial(self._scored, source), frames)
         try:
             mask = read_mask(path) if (path := self._request.masks.get(source.uid)) else None
             for window in windows(frames):
+                is_hasty = window[0].seconds is not None and not self._request.exhaustive
                 looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
                 yield _Window(source, looks, before + window[0].number - 1)
         except MediaError as error:
@@ -159,17 +157,21 @@ class _Run:
         best = first_good_look(window.candidates)
         if best and not self._is_capsule(best):
             segments.read_ahead(best)
-        return window, best, self._measures(best, window) if best and best.is_readable else {}
+        return window, best, self._measures(best, window, {}) if best and best.is_readable else {}
 
-    def _look_again(self, window: _Window, segments: SegmentFinder) -> Examined:
+    def _look_again(self, window: _Window, segments: SegmentFinder, first: Examined) -> Examined:
         best = best_look(window.candidates)
         best.is_hasty = False
         self._report_damage(window)
-        return Examined(self._sample(best, window.source.header, segments), self._measures(best, window))
+        # A polyp that the first frame showed stays found.
+        kept = {name: measure for name, measure in first.measures.items() if name == Histology.name}
+        if Mayo.name not in (measures := self._measures(best, window, kept)):
+            return first
+        return Examined(self._sample(best, window.source.header, segments), measures)
 
-    def _measures(self, best: Look, window: _Window) -> Measures:
+    def _measures(self, best: Look, window: _Window, kept: Measures) -> Measures:
         measures = {
-            analyzer.name: analyzer.measure(best, window.candidates)
+            analyzer.name: kept.get(analyzer.name) or analyzer.measure(best, window.candidates)
             for analyzer in self._analyzers
             if "capsule" in analyzer.examinations or not self._is_capsule(best)
         }

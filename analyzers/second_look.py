@@ -54,8 +54,7 @@ class SecondLook:
     def _settle(self) -> None:
         while (window := self._most_doubtful()) and window.look_again:
             better = window.look_again()
-            # A polyp that the first frame showed stays found.
-            window.sample, window.measures, window.look_again = better.sample, window.measures | better.measures, None
+            window.sample, window.measures, window.look_again = better.sample, better.measures, None
 
     def _most_doubtful(self) -> Examined | None:
         at_least = np.array([window.measures["mayo"].at_least for window in self._run])

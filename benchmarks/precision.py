@@ -11,14 +11,13 @@ import torch
 
 from analyzers.models import runtime
 from analyzers.models.folder import ModelChoice
-from analyzers.parallel import CORES
 from analyzers.progress import no_progress
 from analyzers.sampling import evenly
 from analyzers.validation.evaluate import Evaluation
 from benchmarks.held_out import manifest_rows
 from benchmarks.measure import tell
 
-PICTURES = 80 if runtime.has_cuda() else 40
+PICTURES = 40
 
 
 def eager(network):
@@ -47,7 +46,7 @@ def areas(mode):
 
 def run():
     modes = ["the CPU", *["CUDA"] * runtime.has_cuda()]
-    with ProcessPoolExecutor(max(1, CORES // 4), multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         exact, *served = pool.map(areas, ["fp32", *modes])
     for mode, found in zip(modes, served, strict=True):
         for task in dict.fromkeys(key[0] for key in exact):

@@ -17,6 +17,7 @@ from dicom_node.store.tables import Base, Study, User
 _KEPT = ("objects", "results", "models", "pseudonym.key")
 _PASSING = ("logins", "login_attempts", "heartbeats", "installation")
 """Tables that mean nothing after a restore. Nor do the queues, which are rebuilt from the rows."""
+_LASTING = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
 _COMPLETE = "backup-complete"
 
 
@@ -53,8 +54,9 @@ def restore(store: Store, backup: Path, progress: Progress) -> int:
     with Store(backup).reading() as source, store.writing() as session:
         _require_empty(session)
         _copy_rows(source, session)
-        for table in (table for table in Base.metadata.sorted_tables if table.name not in _PASSING and store.is_shared):
-            session.execute(text(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"))
+        if store.is_shared:
+            for table in _LASTING:
+                session.execute(text(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"))
         return session.scalar(select(func.count(Study.id))) or 0
 
 
@@ -64,10 +66,9 @@ def _require_empty(session: Session) -> None:
 
 
 def _copy_rows(source: Session, target: Session) -> None:
-    tables = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
-    for table in reversed(tables):
+    for table in reversed(_LASTING):
         target.execute(table.delete())
-    for table in tables:
+    for table in _LASTING:
         for rows in source.execute(select(table).execution_options(yield_per=5000)).mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in rows])
 

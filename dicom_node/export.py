@@ -13,8 +13,7 @@ from zipfile import ZipFile
 from sqlalchemy import select
 
 from analyzers.evidence import as_jpeg
-from analyzers.findings import TIMELINE_FILE, Finding, Site, timeline_name
-from analyzers.histology import INDETERMINATE
+from analyzers.findings import INDETERMINATE, TIMELINE_FILE, Finding, Site, timeline_name
 from analyzers.media.burned_in_text import SEARCH_SIDE, find_lines, marked
 from analyzers.media.frames import resize, resize_mask
 from analyzers.media.pictures import read_picture

@@ -63,12 +63,13 @@ def _start_worker(config: "Config", store: "Store") -> Running:
     from dicom_node.tls import client_context
     from dicom_node.worker import Worker
 
-    models_of(config).load()
+    models = models_of(config)
+    models.load()
     encoder_weights()
     for peer in config.destinations:
         if peer.tls:
             client_context(peer.tls)
-    worker = Worker(models_of(config), config.studies.stall_seconds)
+    worker = Worker(models, config.studies.stall_seconds)
     try:
         from dicom_node.scheduler import Scheduler
 

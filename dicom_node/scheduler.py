@@ -93,13 +93,12 @@ class Scheduler:
         with self._store.reading() as session:
             started, next_up = self._analyses(session)
             jobs = [job for peer in self._config.destinations if (job := _next_delivery(session, peer.name))]
-            if not next_up:
-                return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in started]
-        with self._store.writing() as session:
-            started, next_up = self._analyses(session)
-            for result in next_up:
-                result.progress = 0
-            return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in (*started, *next_up)]
+        if next_up:
+            with self._store.writing() as session:
+                started, next_up = self._analyses(session)
+                for result in next_up:
+                    result.progress = 0
+        return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in (*started, *next_up)]
 
     def _analyses(self, session: Session) -> tuple[list[Result], list[Result]]:
         """Those under way, and one for each idle worker. The rest wait here, where a short study can overtake them."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from analyzers.findings import Finding
+from analyzers.findings import INDETERMINATE, Finding
 from dicom_node.config import Config
 from dicom_node.errors import OperationError
 from dicom_node.results import first_deliveries, publish
@@ -84,7 +84,7 @@ def _reviews(report: Report, decisions: Sequence[Decision]) -> list[Review]:
         if finding.name == "lesion":
             verdicts["lesions"] = decision.outcome != "rejected"
         is_judged = concept_of(finding).choices or finding.name == "suggestion"
-        if is_judged and finding.value not in (None, "indeterminate") and verdicts.get("lesions", True):
+        if is_judged and finding.value not in (None, INDETERMINATE) and verdicts.get("lesions", True):
             verdicts[finding.model or ""] = decision.outcome == "accepted"
         reviews += [
             Review(task=task, model=f"{model.name} {model.version}", model_sha256=model.sha256, agreed=agreed)

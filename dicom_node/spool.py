@@ -22,6 +22,7 @@ from dicom_node.store.folder import DataFolder, make_folder
 
 _HEADER_BYTES = 256 * 1024
 """Kept of a refused object, to tell which study it belongs to."""
+_FLUSHED_BYTES = 8 * 1024 * 1024
 DISK_FULL = "the node's disk is full"
 
 
@@ -32,7 +33,7 @@ class SpoolFile:
         self.refusal: str | None = None
         self.is_being_recorded = False
         self.writer = threading.current_thread()
-        self._spool, self._size = spool, 0
+        self._spool, self._size, self._flushed = spool, 0, 0
         self._descriptor: int | None = None
 
     def write(self, data: bytes) -> int:
@@ -51,6 +52,10 @@ class SpoolFile:
         remaining = memoryview(data)
         while remaining:
             remaining = remaining[os.write(self._descriptor, remaining) :]
+        if self._size - self._flushed > _FLUSHED_BYTES and hasattr(os, "posix_fadvise"):
+            # On Linux this starts the writing to disk, so that little is left for the sync that the sender waits for.
+            os.posix_fadvise(self._descriptor, self._flushed, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._size
         if self._size > _HEADER_BYTES:
             self._check_limits()
 

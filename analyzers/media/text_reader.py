@@ -54,17 +54,19 @@ class TextReader(Generic[Meaning]):
         self._frames_since += 1
         if self._frames_since < _SEARCH_EVERY and not self._has_new_marks(frame, view):
             before = [line.meaning for line in self._known[: len(self._fixed)]]
-            loose = [box for box in lines_in_view if not any(_overlap(box, fixed) for fixed in self._fixed)]
-            boxes = [*self._fixed, *loose][:_MOST_LINES]
+            boxes = self._with_fixed(lines_in_view)
             self._known = [self._restless(frame, view, box) or self._line(frame, box) for box in boxes]
             meanings = [line.meaning for line in self._known]
             if meanings[: len(before)] == before:  # Or the line may have outgrown its box.
                 return meanings
-        meanings = self.read(frame)
-        fixed = [line for line in self._known if not _is_among(line.box, view, lines_in_view)]
-        self._known.sort(key=lambda line: _is_among(line.box, view, lines_in_view))
-        self._fixed, self._searched, self._frames_since = [line.box for line in fixed], frame, 0
-        return meanings
+        self._fixed = [box for box in lines_in(frame) if not _is_among(box, view, lines_in_view)]
+        self._searched, self._frames_since = frame, 0
+        self._known = [self._line(frame, box) for box in self._with_fixed(lines_in_view)]
+        return [line.meaning for line in self._known]
+
+    def _with_fixed(self, lines_in_view: Sequence[Box]) -> list[Box]:
+        loose = [box for box in lines_in_view if not any(_overlap(box, fixed) for fixed in self._fixed)]
+        return [*self._fixed, *loose][:_MOST_LINES]
 
     def _has_new_marks(self, frame: Picture, view: Box) -> bool:
         if frame.shape != self._searched.shape:

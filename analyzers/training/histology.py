@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from analyzers import patch_method
 from analyzers.errors import MediaError
-from analyzers.histology import INDETERMINATE
+from analyzers.findings import INDETERMINATE
 from analyzers.histology_models import crop_logits
 from analyzers.lesion_crop import MARGIN, crop_around
 from analyzers.looks import view_of

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from analyzers.annotations import Annotations
 from analyzers.cleansing_model import SCORES
 from analyzers.errors import MediaError
-from analyzers.findings import ENDOSCOPIES, Finding, Site
-from analyzers.histology import INDETERMINATE
+from analyzers.findings import ENDOSCOPIES, INDETERMINATE, Finding, Site
 from analyzers.looks import Look
 from analyzers.media.sources import Source, sources_at
 from analyzers.models.heads import class_probabilities

@@ -9,7 +9,8 @@ from analyzers.mayo_rules import Severity, worst_run
 from analyzers.samples import Sample
 from analyzers.second_look import Examined, SecondLook
 from tests.support import objects
-from tests.support.findings import held, subscore
+from tests.support.findings import SIZE, held, named, subscore
+from tests.support.requirements import real
 
 
 def followed(windows):
@@ -21,13 +22,11 @@ def followed(windows):
 
     for index, (site, first, best) in enumerate(windows):
         examined.append(window := graded(site, first))
-        window.measures["histology"] = index
         window.look_again = lambda index=index, site=site, best=best: searched.append(index) or graded(site, best)
         second_look.follow(window)
         assert sum(one.look_again is not None for one in examined) <= 2
     second_look.end_segment()
     assert not any(window.look_again for window in examined)
-    assert [window.measures["histology"] for window in examined] == list(range(len(windows)))
     return [window.measures["mayo"].at_least[0] for window in examined], searched
 
 
@@ -65,3 +64,14 @@ def test_a_doubtful_window_is_graded_on_its_best_frame_as_in_the_exhaustive_mode
     monkeypatch.setattr("analyzers.second_look._MAY_FALL", 1)
     found = subscore(analyze(film))
     assert (found.evidence[0].frame, found.at_least) == (best.evidence[0].frame, best.at_least)
+
+
+def test_a_polyp_that_the_first_frame_showed_is_not_lost(analyze, severe, monkeypatch):
+    polyp = objects.load(real("histology", 1, histology="neoplastic")[0], SIZE)
+    frames = held(polyp, 4) + held(severe, 1)
+    monkeypatch.setattr("analyzers.second_look._MAY_RISE", 1)
+    monkeypatch.setattr("analyzers.second_look._MAY_FALL", 1)
+    monkeypatch.setattr("analyzers.pipeline.best_look", lambda candidates: candidates[-1])
+    findings = analyze(objects.film(frames), examination="colonoscopy")
+    assert subscore(findings).evidence[0].frame > 20
+    assert max(cited.frame for cited in named(findings, "lesion")[0].evidence) <= 20
