@@ -6,7 +6,19 @@ from pathlib import Path
 
 from analyzers.parallel import CORES
 
-NAMES = ("video", "memory", "capsule", "encoder", "agreement", "precision", "cuda", "node", "workers", "console")
+NAMES = (
+    "video",
+    "memory",
+    "capsule",
+    "encoder",
+    "agreement",
+    "precision",
+    "cuda",
+    "node",
+    "workers",
+    "files",
+    "console",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()}: choose from {', '.join(NAMES)}")

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from sqlalchemy import select
 
@@ -31,7 +31,15 @@ PAGES = [
     "/metrics",
     "/worklist.csv",
 ]
-COMMANDS = [("status",), ("status", "--attention"), ("status", "1"), ("users", "list"), ("models", "list"), ("check",)]
+COMMANDS = [
+    ("status",),
+    ("status", "--attention"),
+    ("status", "1"),
+    ("users", "list"),
+    ("models", "list"),
+    ("check",),
+    ("resend", "1"),
+]
 
 
 def multiply(node):
@@ -67,6 +75,10 @@ def run():
 
         def times():
             pages = {path: seconds_of(lambda path=path: fetch(path), 3) for path in PAGES}
+            fresh = [("backup",), ("export", "--out")]
+            pages |= {
+                words[0]: seconds_of(lambda words=words: node.command(*words, mkdtemp(dir=folder))) for words in fresh
+            }
             return pages | {" ".join(words): seconds_of(lambda words=words: node.command(*words)) for words in COMMANDS}
 
         small = times()
