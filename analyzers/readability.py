@@ -31,7 +31,6 @@ def first_good_look(candidates: Sequence[Look]) -> Look | None:
 
 def best_look(candidates: Sequence[Look]) -> Look:
     """Of a window with an intact frame: one frame of each second, and then those beside the best two."""
-
     each_second, between = _rounds(candidates)
     leaders = sorted(_scored(each_second), key=merit)[-_LEADERS:]
     beside = [

@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from analyzers.evidence import as_jpeg
 from analyzers.findings import INDETERMINATE, TIMELINE_FILE, Finding, Site, timeline_name
-from analyzers.media.burned_in_text import SEARCH_SIDE, find_lines, marked
+from analyzers.media.burned_in_text import SEARCH_SIDE, find_view_lines, marked
 from analyzers.media.frames import resize, resize_mask
 from analyzers.media.pictures import read_picture
 from analyzers.parallel import in_parallel
@@ -119,6 +119,6 @@ def _masked(found: _Labelled) -> tuple[_Labelled, bytes]:
     """Stored pictures are masked already. A second search finds some of what the first missed."""
     picture = read_picture(io.BytesIO(found.jpeg))
     text = resize_mask(
-        marked(find_lines(resize(picture, SEARCH_SIDE, SEARCH_SIDE))), picture.shape[1], picture.shape[0]
+        marked(find_view_lines(resize(picture, SEARCH_SIDE, SEARCH_SIDE))), picture.shape[1], picture.shape[0]
     )
     return found, as_jpeg(picture * ~text[..., None]) if text.any() else found.jpeg

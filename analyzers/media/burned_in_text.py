@@ -26,7 +26,7 @@ _boxes_in = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dila
 Box = tuple[slice, slice]
 
 
-def find_lines(picture: Picture) -> list[Box]:
+def find_view_lines(picture: Picture) -> list[Box]:
     """Lines of text in a square of SEARCH_SIDE pixels, without reading them."""
     return [box for box in _lines(picture, _PLAIN_LEVELS) if box[0].stop - box[0].start <= _TALLEST_LINE]
 
@@ -38,7 +38,7 @@ def marked(lines: Iterable[Box]) -> Mask:
     return text
 
 
-def lines_in(frame: Picture) -> list[Box]:
+def find_frame_lines(frame: Picture) -> list[Box]:
     """Of a whole frame. At the plain levels, the detector overlooks clear words on a black panel."""
     return _lines(frame, _IMAGENET_LEVELS)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from analyzers.media.burned_in_text import SEARCH_SIDE, Box, find_lines, marked
+from analyzers.media.burned_in_text import SEARCH_SIDE, Box, find_view_lines, marked
 from analyzers.media.field_of_view import find_field_of_view
 from analyzers.media.frames import Mask, Picture, resize, resize_mask
 from analyzers.models.shapes import INPUT_SIDE
@@ -52,7 +52,7 @@ def extract_mucosa(frame: Picture) -> Mucosa:
     area = np.s_[top : top + height, left : left + width]
     picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
     visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
-    lines, size = find_lines(picture), (frame.shape[1], frame.shape[0])
+    lines, size = find_view_lines(picture), (frame.shape[1], frame.shape[0])
     return Mucosa(picture, visible & ~marked(lines), (left, top, width, height), frame[area], size, lines)
 
 

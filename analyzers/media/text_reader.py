@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
-from analyzers.media.burned_in_text import Box, lines_in, ocr_graph
+from analyzers.media.burned_in_text import Box, find_frame_lines, ocr_graph
 from analyzers.media.frames import Picture
 from analyzers.models.runtime import compile_graph, when_first_called
 
@@ -46,7 +46,7 @@ class TextReader(Generic[Meaning]):
 
     def read(self, picture: Picture) -> list[Meaning]:
         """For stills, from any thread."""
-        self._known = lines = [self._line(picture, box) for box in lines_in(picture)[:_MOST_LINES]]
+        self._known = lines = [self._line(picture, box) for box in find_frame_lines(picture)[:_MOST_LINES]]
         return [line.meaning for line in lines]
 
     def follow(self, frame: Picture, view: Box, lines_in_view: Sequence[Box]) -> list[Meaning]:
@@ -59,7 +59,7 @@ class TextReader(Generic[Meaning]):
             meanings = [line.meaning for line in self._known]
             if meanings[: len(before)] == before:  # Or the line may have outgrown its box.
                 return meanings
-        self._fixed = [box for box in lines_in(frame) if not _is_among(box, view, lines_in_view)]
+        self._fixed = [box for box in find_frame_lines(frame) if not _is_among(box, view, lines_in_view)]
         self._searched, self._frames_since = frame, 0
         self._known = [self._line(frame, box) for box in self._with_fixed(lines_in_view)]
         return [line.meaning for line in self._known]
