@@ -48,7 +48,7 @@ def multiply(node):
     changes = {
         Study: lambda n: {"id": n, "uid": f"9.{n}", "last_received_at": now - 600 * n},
         Result: lambda n: {"id": n, "study_id": n, "uid": f"8.{n}", "folder": "../1/1"},
-        Delivery: lambda n: {"id": n + 1, "result_id": n},
+        Delivery: lambda n: {"id": n + 100, "result_id": n},
     }
     with node.store.writing() as session:
         for table, change in changes.items():
