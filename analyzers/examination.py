@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from pydicom import Dataset
 
@@ -84,11 +85,13 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
             sample.examination = kind
 
 
-def is_plainly_capsule(samples: Sequence[Sample], declared: Examination | None) -> bool:
+def is_plainly_capsule(latest_first: Iterator[Sample], declared: Examination | None) -> bool:
     """Past this point, the shared encoder has nothing more to say of a recording of 50,000 frames."""
-    enough = _CAPSULE_STILLS if samples[-1].shot.seconds is None else _CAPSULE_WINDOWS
+    latest = next(latest_first)
+    enough = _CAPSULE_STILLS if latest.shot.seconds is None else _CAPSULE_WINDOWS
     kinds = {None: ("capsule",), "capsule": ENDOSCOPIES}.get(declared, ())
-    shares = (sum(sample.examination_probabilities.get(kind, 0) for kind in kinds) for sample in samples[-enough:])
+    samples = [latest, *islice(latest_first, enough - 1)]
+    shares = (sum(sample.examination_probabilities.get(kind, 0) for kind in kinds) for sample in samples)
     return sum(share > 0.5 for share in shares) >= 0.9 * enough
 
 

@@ -1,6 +1,6 @@
 """A frame as the shared models see it. Each step runs once, and only if someone asks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analyzers.errors import MediaError
 from analyzers.evidence import Shot
@@ -23,6 +23,7 @@ class Look:
     is_hasty: bool = False
     """Taken from a video without comparing it with its neighbours."""
     damage: MediaError | None = None
+    seeks_text: bool = True
 
     def is_intact(self) -> bool:
         try:
@@ -32,8 +33,12 @@ class Look:
             return False
 
     @property
-    def was_seen(self) -> bool:
+    def is_encoded(self) -> bool:
         return "encoding" in vars(self)
+
+    @property
+    def was_seen(self) -> bool:
+        return self.is_encoded or "glance" in vars(self)
 
     def seconds_from(self, other: "Look") -> float:
         return abs((self.frame.seconds or 0) - (other.frame.seconds or 0))
@@ -43,11 +48,18 @@ class Look:
         return self.frame.pixels()
 
     @lazy
+    def glance(self) -> "Look":
+        """Only for choosing among frames: it saves a quarter of the time, and leaves any text in the picture."""
+        return replace(self, frame=self.frame.showing(self.picture), seeks_text=False)
+
+    @lazy
     def mucosa(self) -> Mucosa:
-        return extract_mucosa(self.picture)
+        return extract_mucosa(self.picture, seek_text=self.seeks_text)
 
     @lazy
     def encoding(self) -> Encoding:
+        if "glance" in vars(self) and not self.mucosa.lines:
+            return self.glance.encoding
         return Encoding(self.mucosa.model_input())
 
     @lazy

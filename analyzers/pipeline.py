@@ -110,7 +110,6 @@ class _Run:
         segments = SegmentFinder(self._vocabulary, self._study.annotations.segments)
         declared = self._request.examination
         examined: list[Examined] = []
-        first_samples: list[Sample] = []
         second_look = SecondLook()
         windows = (window for source in sources for window in self._windows(source))
         for window, best, measures in in_parallel(partial(self._examine, segments), windows):
@@ -120,10 +119,9 @@ class _Run:
                 continue
             examined.append(latest := Examined(self._sample(best, window.source.header, segments), measures))
             if best.is_hasty and self._counts_for_mayo(latest):
-                latest.look_again = partial(self._look_again, window, segments, latest)
+                latest.look_again = partial(self._look_again, window, best, segments, latest)
                 second_look.follow(latest)
-            first_samples.append(latest.sample)
-            if examination.is_plainly_capsule(first_samples, declared):
+            if examination.is_plainly_capsule((one.sample for one in reversed(examined)), declared):
                 break
         second_look.end_segment()
         for one in examined:
@@ -159,8 +157,8 @@ class _Run:
             segments.read_ahead(best)
         return window, best, self._measures(best, window, {}) if best and best.is_readable else {}
 
-    def _look_again(self, window: _Window, segments: SegmentFinder, first: Examined) -> Examined:
-        best = best_look(window.candidates)
+    def _look_again(self, window: _Window, hasty: Look, segments: SegmentFinder, first: Examined) -> Examined:
+        best = best_look(window.candidates, hasty)
         best.is_hasty = False
         self._report_damage(window)
         # A polyp that the first frame showed stays found.

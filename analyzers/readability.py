@@ -16,38 +16,49 @@ _LEADERS, _BESIDE_SECONDS = 2, 0.9
 
 def first_good_look(candidates: Sequence[Look]) -> Look | None:
     """None if every frame is damaged."""
-    seen: list[Look] = []
+    seen: list[tuple[Look, Look]] = []
     for looks in _rounds(candidates):
-        if any(look.is_readable for look in seen) or (seen and max(look.readability for look in seen) < _PROMISING):
+        if seen and all(judged.readability < _PROMISING for _, judged in seen):
             break
         for look in filter(Look.is_intact, looks):
-            if look.is_capsule or (
-                look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light"
-            ):
+            judged = _judged(look, seen[0][0] if seen else look)
+            if judged.is_capsule or _is_clear(judged):
                 return look
-            seen.append(look)
-    return max(seen, key=merit, default=None)
+            seen.append((look, judged))
+        if any(judged.is_readable for _, judged in seen):
+            break
+    return max(seen, key=lambda pair: merit(pair[1]))[0] if seen else None
 
 
-def best_look(candidates: Sequence[Look]) -> Look:
-    """Of a window with an intact frame: one frame of each second, and then those beside the best two."""
+def best_look(candidates: Sequence[Look], first: Look) -> Look:
+    """Of a window whose first good look is known: one frame of each second, and then those beside the best two."""
+
+    def merit_of(look: Look) -> float | None:
+        return merit(_judged(look, first)) if look.is_intact() else None
+
+    def ranked(looks: Sequence[Look]) -> list[Look]:
+        merits = in_parallel(merit_of, looks, is_urgent=True)
+        intact = [(value, look) for value, look in zip(merits, looks, strict=True) if value is not None]
+        return [look for _, look in sorted(intact, key=lambda pair: -pair[0])]
+
     each_second, between = _rounds(candidates)
-    leaders = sorted(_scored(each_second), key=merit)[-_LEADERS:]
+    leaders = ranked(each_second)[:_LEADERS]
     beside = [
         look
         for look in between
         if look.was_seen or any(look.seconds_from(leader) < _BESIDE_SECONDS for leader in leaders)
     ]
-    return max(leaders + _scored(beside), key=merit)
+    return ranked(leaders + beside)[0]
 
 
-def _scored(looks: Sequence[Look]) -> list[Look]:
-    """The intact ones, encoded on all cores."""
+def _judged(look: Look, first: Look) -> Look:
+    """Where a window's first frame has no text over the mucosa, a glance at the others will do."""
+    may_glance = look.is_hasty and look is not first and not look.is_encoded and not first.mucosa.lines
+    return look.glance if may_glance else look
 
-    def encoded(look: Look) -> Look | None:
-        return look if look.is_intact() and look.encoding.summary.size else None
 
-    return list(filter(None, in_parallel(encoded, looks, is_urgent=True)))
+def _is_clear(look: Look) -> bool:
+    return look.readability >= _CLEARLY_READABLE and look.is_readable and look.view == "white-light"
 
 
 def merit(look: Look) -> float:

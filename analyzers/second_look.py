@@ -1,24 +1,27 @@
 """A window is graded on its first good frame. One that may decide a segment's grade is searched for its best."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analyzers.findings import Site
 from analyzers.mayo_rules import RUN_LENGTH
 from analyzers.samples import Sample
 
-_MAY_RISE, _MAY_FALL = 0.15, 0.35
-"""How far a better frame usually moves a probability. A hasty pick errs more often upwards."""
+_MARGIN, _LONE_MARGIN = 0.1, 0.35
+"""How far a better frame may move a probability past those of its run, and of a run too short to tell."""
+_MOST_HELD = 8
+"""Windows that wait with their frames. A worse run further on may yet make their search needless."""
 
 Measures = dict[str, Any]
 """By the analyzer's name."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Examined:
     sample: Sample
     measures: Measures
@@ -26,12 +29,48 @@ class Examined:
     """Holds the window's frames, so it is dropped as soon as it cannot be needed."""
 
 
+class _Run:
+    """Windows in a row. The view changes within a window, so a hasty one may turn out like any other of them."""
+
+    def __init__(self, windows: Sequence[Examined]) -> None:
+        self.windows, self.is_whole = list(windows), len(windows) == RUN_LENGTH
+        self._margin = _MARGIN if self.is_whole else _LONE_MARGIN
+
+    @property
+    def _at_least(self) -> NDArray[np.float64]:
+        return np.array([window.measures["mayo"].at_least for window in self.windows])
+
+    @property
+    def expected(self) -> float:
+        return float(np.median(self._at_least, axis=0).sum())
+
+    @property
+    def lowest_grade(self) -> int:
+        return self._grade_if_hasty_ones_were(self._at_least.min(axis=0) - self._margin)
+
+    @property
+    def highest_grade(self) -> int:
+        return self._grade_if_hasty_ones_were(self._at_least.max(axis=0) + self._margin)
+
+    def _grade_if_hasty_ones_were(self, at_least: NDArray[np.float64]) -> int:
+        is_hasty = np.array([[window.look_again is not None] for window in self.windows])
+        return int((np.median(np.where(is_hasty, at_least, self._at_least), axis=0) > 0.5).sum())
+
+    def most_telling(self, above_grade: int) -> Examined:
+        """The hasty window that supports the likelier outcome most, as it ends the doubt soonest."""
+        likely = int((np.median(self._at_least, axis=0) > 0.5).sum())
+        support = self._at_least[:, max(likely - 1, above_grade)] * (1 if likely > above_grade else -1)
+        return next(self.windows[index] for index in np.argsort(-support) if self.windows[index].look_again)
+
+
 class SecondLook:
     """Follows the windows of one video in order, and corrects them in place."""
 
     def __init__(self) -> None:
-        self._run: deque[Examined] = deque()
-        self._site, self._is_short = Site.UNKNOWN, True
+        self._site = Site.UNKNOWN
+        self._latest: deque[Examined] = deque(maxlen=RUN_LENGTH)
+        self._doubtful: list[_Run] = []
+        self._held: set[Examined] = set()
         self._reached: dict[Site, int] = defaultdict(int)
         """The grade that each segment surely has. Only a higher one can change it."""
 
@@ -39,34 +78,34 @@ class SecondLook:
         if window.sample.site != self._site:
             self.end_segment()
             self._site = window.sample.site
-        self._run.append(window)
-        if len(self._run) == RUN_LENGTH:
-            self._settle()
-            self._run.popleft().look_again, self._is_short = None, False
+        self._latest.append(window)
+        self._held.add(window)
+        if len(self._latest) == RUN_LENGTH:
+            self._doubtful.append(_Run(self._latest))
+        self._settle(_MOST_HELD)
 
     def end_segment(self) -> None:
-        if self._run and self._is_short:
-            self._settle()
-        while self._run:
-            self._run.pop().look_again = None
-        self._is_short = True
+        if 0 < len(self._latest) < RUN_LENGTH:
+            self._doubtful.append(_Run(self._latest))
+        self._latest.clear()
+        self._settle(0)
 
-    def _settle(self) -> None:
-        while (window := self._most_doubtful()) and window.look_again:
+    def _settle(self, most_held: int) -> None:
+        self._drop_settled()
+        while self._doubtful and len(self._held) > most_held:
+            window = max(self._doubtful, key=lambda run: run.expected).most_telling(self._reached[self._site])
+            assert window.look_again
             better = window.look_again()
             window.sample, window.measures, window.look_again = better.sample, better.measures, None
+            self._drop_settled()
 
-    def _most_doubtful(self) -> Examined | None:
-        at_least = np.array([window.measures["mayo"].at_least for window in self._run])
-        is_hasty = np.array([[window.look_again is not None] for window in self._run])
-        lowest, highest = at_least - _MAY_FALL * is_hasty, at_least + _MAY_RISE * is_hasty
-        grade = max(self._reached[self._site], int((np.median(lowest, axis=0) > 0.5).sum()))
-        if len(self._run) == RUN_LENGTH:
-            self._reached[self._site] = grade
-        if grade == at_least.shape[1] or np.median(highest[:, grade]) <= 0.5:
-            return None
-        # The window that supports the likelier outcome most, as it ends the doubt soonest.
-        sign = 1 if np.median(at_least[:, grade]) > 0.5 else -1
-        straddles = (lowest[:, grade] <= 0.5) & (highest[:, grade] > 0.5)
-        hasty = np.flatnonzero(is_hasty).tolist()
-        return self._run[max(hasty, key=lambda index: (straddles[index], sign * at_least[index, grade]))]
+    def _drop_settled(self) -> None:
+        """Runs that can no longer change the grade, and the frames that only they needed."""
+        sure = [run.lowest_grade for run in self._doubtful if run.is_whole]
+        reached = self._reached[self._site] = max([self._reached[self._site], *sure])
+        self._doubtful = [run for run in self._doubtful if run.highest_grade > max(reached, run.lowest_grade)]
+        unfinished = list(self._latest)[1 - RUN_LENGTH :]
+        needed = {*unfinished, *(window for run in self._doubtful for window in run.windows)}
+        for window in self._held - needed:
+            window.look_again = None
+        self._held = {window for window in self._held if window.look_again}

@@ -12,6 +12,7 @@ from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
 from analyzers.media.frames import Mask, Picture, resize
 from analyzers.models.runtime import Floats, compile_graph, core, when_first_called
+from analyzers.models.shapes import IMAGENET_LEVELS
 
 SEARCH_SIDE = 448
 _TALLEST_LINE = 0.09 * SEARCH_SIDE
@@ -19,7 +20,7 @@ _TALLEST_LINE = 0.09 * SEARCH_SIDE
 _SMALLEST_SIDE, _LEAST_OVERLAP = 64, 64
 
 _PLAIN_LEVELS = np.full((2, 3, 1, 1), 0.5, np.float32)
-_IMAGENET_LEVELS = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
+_IMAGENET_LEVELS = np.array(IMAGENET_LEVELS, np.float32)[..., None, None]
 """Each channel's mean and deviation."""
 _boxes_in = DBPostProcess(thresh=0.3, box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
 

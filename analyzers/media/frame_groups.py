@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -77,17 +77,17 @@ class Group:
     def _predicted(self, timestamp: int, slot: _Slot) -> Picture | None:
         with self._lock:
             if slot.picture is None:
-                own = [packet for packet in self._packets if (packet.pts or 0) >= self.start]
+                own = (packet for packet in self._packets if (packet.pts or 0) >= self.start)
                 cursor, self._cursor = self._cursor or _Cursor(self._codec, own), None
                 cursor.fill(self._slots, timestamp)
-                self._cursor = cursor if len(own) > _SHORT_GROUP else None
+                self._cursor = cursor if len(self._packets) > _SHORT_GROUP else None
             return slot.picture
 
 
 class _Cursor:
     """A decoder that only runs forwards, and skips what no held frame needs."""
 
-    def __init__(self, codec: Codec, packets: list[Packet]) -> None:
+    def __init__(self, codec: Codec, packets: Iterable[Packet]) -> None:
         self._decoder = codec.decoder()
         self._packets: deque[Packet | None] = deque([*packets, None])
         self._decoded: deque[av.VideoFrame] = deque()

@@ -1,7 +1,7 @@
 """What every decoder yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -27,6 +27,11 @@ class Frame:
     pixels: Callable[[], Picture]
     preference: float = 1
     """Of neighbouring frames, the highest is looked at. It is 0 for one that needs others decoded first."""
+    is_bulky: bool = False
+    """It holds its decoded pixels at full size."""
+
+    def showing(self, picture: Picture) -> "Frame":
+        return replace(self, pixels=lambda: picture, is_bulky=False)
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

@@ -46,13 +46,13 @@ class Mucosa:
         return masked_input(self.native if side > SEARCH_SIDE else self.picture, self.visible, side)
 
 
-def extract_mucosa(frame: Picture) -> Mucosa:
+def extract_mucosa(frame: Picture, *, seek_text: bool = True) -> Mucosa:
     view = find_field_of_view(frame).astype(np.uint8)
     left, top, width, height = cv2.boundingRect(view)
     area = np.s_[top : top + height, left : left + width]
     picture = resize(frame[area], SEARCH_SIDE, SEARCH_SIDE)
     visible = resize(view[area], SEARCH_SIDE, SEARCH_SIDE) > 0
-    lines, size = find_view_lines(picture), (frame.shape[1], frame.shape[0])
+    lines, size = find_view_lines(picture) if seek_text else [], (frame.shape[1], frame.shape[0])
     return Mucosa(picture, visible & ~marked(lines), (left, top, width, height), frame[area], size, lines)
 
 

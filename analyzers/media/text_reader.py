@@ -65,7 +65,7 @@ class TextReader(Generic[Meaning]):
         return [line.meaning for line in self._known]
 
     def _with_fixed(self, lines_in_view: Sequence[Box]) -> list[Box]:
-        loose = [box for box in lines_in_view if not any(_overlap(box, fixed) for fixed in self._fixed)]
+        loose = [box for box in lines_in_view if not any(_has_its_middle_in(box, fixed) for fixed in self._fixed)]
         return [*self._fixed, *loose][:_MOST_LINES]
 
     def _has_new_marks(self, frame: Picture, view: Box) -> bool:
@@ -104,13 +104,13 @@ def _is_within(box: Box, outer: Box) -> bool:
     return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(box, outer, strict=True))
 
 
-def _overlap(box: Box, other: Box) -> bool:
-    """By the middle of the first, as the boxes of neighbouring lines touch."""
+def _has_its_middle_in(box: Box, other: Box) -> bool:
+    """Overlap would not do, as the boxes of neighbouring lines touch."""
     return all(b.start <= (a.start + a.stop) / 2 < b.stop for a, b in zip(box, other, strict=True))
 
 
 def _is_among(box: Box, view: Box, lines_in_view: Sequence[Box]) -> bool:
-    return _is_within(box, view) and any(_overlap(line, box) for line in lines_in_view)
+    return _is_within(box, view) and any(_has_its_middle_in(line, box) for line in lines_in_view)
 
 
 def recognize(line: Picture) -> str:

@@ -72,7 +72,7 @@ def video_frames(file: BinaryIO | io.RawIOBase, announced_frames: int = 0) -> It
                 if recovering and intact and rank:  # Damage can swallow frames without a trace.
                     number = rank
                 intact, recovering = intact + 1, False
-                yield Frame(number, clock.seconds_at(frame.time), partial(pixels_of, frame))
+                yield Frame(number, clock.seconds_at(frame.time), partial(pixels_of, frame), is_bulky=True)
                 continue
             # Later frames are predicted from a damaged one, up to the next key frame.
             recovering = True

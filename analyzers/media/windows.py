@@ -15,7 +15,7 @@ def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
     try:
         for frame in frames:
             if window and not _same_slot(window[-1], frame, WINDOW_SECONDS):
-                yield window
+                yield _light(window)
                 window = []
             if not window or not _same_slot(window[-1], frame, CANDIDATE_SECONDS):
                 window.append(frame)
@@ -23,10 +23,15 @@ def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
                 window[-1] = frame
     except MediaError:
         if window:
-            yield window
+            yield _light(window)
         raise
     if window:
-        yield window
+        yield _light(window)
+
+
+def _light(window: list[Frame]) -> list[Frame]:
+    """Several windows wait at a time, and ten 4K frames would take 120 MB."""
+    return [frame.showing(frame.pixels()) if frame.is_bulky else frame for frame in window]
 
 
 def _same_slot(first: Frame, second: Frame, length: float) -> bool:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from analyzers.models.folder import Weights
 from analyzers.models.pretrained import encoder_weights
-from analyzers.models.shapes import INPUT_SIDE, PATCH_SIDE, SHARED_BLOCKS, WIDTH
+from analyzers.models.shapes import IMAGENET_LEVELS, INPUT_SIDE, PATCH_SIDE, SHARED_BLOCKS, WIDTH
 
 
 class Trunk(nn.Module):
@@ -27,8 +27,8 @@ class Trunk(nn.Module):
         self.embedding = vit.patch_embedding
         self.class_token = vit.cls_token
         self.blocks = nn.Sequential(*list(vit.blocks)[:SHARED_BLOCKS])
-        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]))
-        self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]))
+        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_LEVELS[0]))
+        self.register_buffer("deviation", 255 * torch.tensor(IMAGENET_LEVELS[1]))
 
     def forward(self, pictures: Tensor) -> Tensor:
         patches = self.embedding(((pictures - self.mean) / self.deviation).permute(0, 3, 1, 2))

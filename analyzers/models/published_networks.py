@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from analyzers.models.networks import pretrained_vit
 from analyzers.models.pretrained import resnet_weights
-from analyzers.models.shapes import WIDTH
+from analyzers.models.shapes import IMAGENET_LEVELS, WIDTH
 
 _RESNETS = {18: ("basic", [2, 2, 2, 2], 512), 50: ("bottleneck", [3, 4, 6, 3], 2048)}
 
 
 def _normalized(pictures: Tensor) -> Tensor:
     # From plain numbers, as a CUDA graph cannot copy a tensor from the host.
-    channels = zip(pictures.unbind(3), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), strict=True)
+    channels = zip(pictures.unbind(3), *IMAGENET_LEVELS, strict=True)
     normalized = torch.stack([(channel / 255 - mean) / deviation for channel, mean, deviation in channels], dim=3)
     return normalized.permute(0, 3, 1, 2)
 
