@@ -1,9 +1,12 @@
 """The fast path beside the exhaustive mode, with models that never saw the spliced pictures."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 from analyzers.media.sources import sources_at
 from analyzers.models.folder import ModelChoice
+from analyzers.parallel import CORES
 from analyzers.pipeline import Pipeline
 from analyzers.request import Request
 from benchmarks.footage import Footage
@@ -13,7 +16,7 @@ from tests.support.requirements import data
 
 # The rules for sampling were chosen on seeds from 1000. At 10 frames a second, as every frame is scored.
 VIDEOS = [
-    Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=10, bits_per_second=2_000_000) for seed in range(21, 26)
+    Footage(f"agreement {seed}", 8 * 27, seed, height=540, rate=10, bits_per_second=2_000_000) for seed in range(31, 55)
 ]
 
 
@@ -36,20 +39,25 @@ def share(pairs):
     return f"{sum(fast[0] == every[0] for fast, every in pairs)} of {len(pairs)}"
 
 
+def both_ways(path):
+    """Each site's grades, fast and exhaustive."""
+    runs = grades(path, False), grades(path, True)
+    return {site: [run.get(site, (None, 0)) for run in runs] for site in set().union(*runs)}
+
+
+def segments_of(footage):
+    return [pair for site, pair in both_ways(footage.path).items() if site != "overall"]
+
+
 def run():
-    pairs = []
-    for footage in VIDEOS:
-        runs = grades(footage.path, False), grades(footage.path, True)
-        found = [[run.get(site, (None, 0)) for run in runs] for site in set().union(*runs) - {"overall"}]
-        tell(
-            footage.name, f"{share(found)}; the others, fast and exhaustive: {[p for p in found if p[0][0] != p[1][0]]}"
-        )
-        pairs += found
+    pairs, _ = [], pipeline()  # Trains what is missing, once.
+    with ProcessPoolExecutor(max(1, CORES // 2), multiprocessing.get_context("spawn")) as pool:
+        for footage, found in zip(VIDEOS, pool.map(segments_of, VIDEOS), strict=True):
+            others = [pair for pair in found if pair[0][0] != pair[1][0]]
+            tell(footage.name, f"{share(found)}; the others, fast and exhaustive: {others}")
+            pairs += found
+        clips = [sites["overall"] for sites in pool.map(both_ways, sorted(data().glob("videos/*.mp4")))]
     different = sum(fast[0] != every[0] for fast, every in pairs)
     tell("Segments with the same grade", share(pairs), different <= 0.05 * len(pairs))
     tell("  of those that are not marked borderline", share([pair for pair in pairs if pair[0][1] >= 0.6]))
-    clips = sorted(data().glob("videos/*.mp4"))
-    tell(
-        "Real clips with the same grade",
-        share([[grades(clip, mode)["overall"] for mode in (False, True)] for clip in clips]),
-    )
+    tell("Real clips with the same grade", share(clips))

@@ -12,10 +12,14 @@ from tests.support.requirements import data
 MANIFESTS = Path("build/manifests")
 
 
-def manifest_rows(task):
-    if not (MANIFESTS / f"{task}.csv").exists():
+def manifest_of(task):
+    if not (path := MANIFESTS / f"{task}.csv").exists():
         subprocess.run([sys.executable, "scripts/starter_manifests.py", data(), MANIFESTS], check=True)
-    with (MANIFESTS / f"{task}.csv").open() as file:
+    return path
+
+
+def manifest_rows(task):
+    with manifest_of(task).open() as file:
         return list(csv.DictReader(file))
 
 

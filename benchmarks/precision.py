@@ -1,54 +1,77 @@
-"""Each model's AUROC through this machine's runtime, beside eager torch in fp32 on the same pictures."""
+"""Each model's answers through this machine's runtimes, beside eager torch in fp32 on the same pictures."""
 
-import csv
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
-import torch
 
 from analyzers.models import runtime
 from analyzers.models.folder import ModelChoice
-from analyzers.progress import no_progress
+from analyzers.parallel import THREADS
+from analyzers.pipeline import Pipeline
 from analyzers.sampling import evenly
-from analyzers.validation.evaluate import Evaluation
-from benchmarks.held_out import manifest_rows
+from analyzers.training.manifest import read_manifest
+from analyzers.training.metrics import auroc
+from analyzers.training.run import recipe_of
+from analyzers.validation.evaluate import questions_of
+from analyzers.validation.serving import answer_for
+from benchmarks.held_out import manifest_of
 from benchmarks.measure import tell
 
-PICTURES = 40
+PICTURES = 200
 
 
-def eager(network):
-    return torch.inference_mode()(lambda value: network.eval()(torch.tensor(np.array(value)).float()[None])[0].numpy())
-
-
-def areas(mode):
-    if mode == "fp32":
-        torch.set_num_threads(1)
-        runtime.has_cuda, runtime.BatchedNetwork = lambda: True, eager
-    elif mode == "the CPU":
+def use(mode):
+    if mode == "the CPU":
         runtime.has_cuda = lambda: False
-    found = {}
-    for task, folder in ModelChoice():
-        rows = sorted((row for row in manifest_rows(task) if row["stand_in"] != "1"), key=lambda row: row["label"])
-        with TemporaryDirectory() as scratch:
-            with (manifest := Path(scratch, "manifest.csv")).open("w") as file:
-                csv.writer(file).writerows([rows[0], *(row.values() for row in evenly(rows, PICTURES))])
-            for question in Evaluation(ModelChoice(), no_progress).run(folder, manifest, Path(scratch)):
-                splits = question["splits"].items()
-                found |= {
-                    (task, question["name"], name): split["AUROC"].value for name, split in splits if "AUROC" in split
-                }
-    return found
+    elif mode == "fp32":
+        import torch
+
+        def eager(network):
+            network.eval()
+            return torch.inference_mode()(lambda value: network(torch.tensor(np.array(value)).float()[None])[0].numpy())
+
+        torch.set_num_threads(1)
+        runtime.core().set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})  # For the text networks.
+        runtime.has_cuda, runtime.BatchedNetwork = lambda: True, eager
+
+
+@cache
+def pipeline():
+    return Pipeline(ModelChoice())
+
+
+def questions(task, examples):
+    served = pipeline()
+    with ThreadPoolExecutor(THREADS) as pool:
+        answers = list(pool.map(lambda example: answer_for(served, task, [example]), examples))
+    return [question.counted() for question in questions_of(served.models[task], examples, answers)]
+
+
+def compare(exact, served):
+    """AUROC is over the cases that both answered: the others are counted among the answers that differ."""
+    gaps, different = [], 0
+    for reference, question in zip(exact, served, strict=True):
+        both = (reference.predicted >= 0) & (question.predicted >= 0)
+        different += (reference.predicted != question.predicted).sum()
+        for (_, truth, _, expected), (*_, score) in zip(reference.splits(), question.splits(), strict=True):
+            if 0 < truth[both].mean() < 1:
+                gaps.append((auroc(truth[both], expected[both]), auroc(truth[both], score[both])))
+    expected, found = max(gaps, key=lambda pair: (abs(pair[0] - pair[1]), -pair[0]))
+    answers = sum(len(question.truth) for question in exact)
+    figure = f"AUROC {found:.4f} against {expected:.4f} where they differ most; {different} of {answers} answers differ"
+    return figure, abs(found - expected) <= 0.005
 
 
 def run():
-    modes = ["the CPU", *["CUDA"] * runtime.has_cuda()]
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        exact, *served = pool.map(areas, ["fp32", *modes])
-    for mode, found in zip(modes, served, strict=True):
-        for task in dict.fromkeys(key[0] for key in exact):
-            gap = max(abs(found[key] - area) for key, area in exact.items() if key[0] == task)
-            tell(f"Largest difference in AUROC on {mode}, {task}", f"{gap:.4f}", gap <= 0.005)
+    modes, spawn = ["the CPU", *["CUDA"] * runtime.has_cuda()], multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn, use, [mode])) for mode in ("fp32", *modes)]
+        for task, _ in ModelChoice():
+            rows = read_manifest(manifest_of(task), recipe_of(task).labels, task)
+            examples = evenly(sorted((row for row in rows if not row.stand_in), key=lambda row: row.label), PICTURES)
+            exact, *served = [pool.submit(questions, task, examples) for pool in pools]
+            for mode, found in zip(modes, served, strict=True):
+                tell(f"{task} on {mode}", *compare(exact.result(), found.result()))

@@ -58,10 +58,10 @@ class Evaluation:
             cases = self._cases(task, rows, Path(scratch))
             answers = self._answers(folder, task, cases)
             examples = [replace(case[0], shown=answer.picture) for case, answer in zip(cases, answers, strict=True)]
-            questions = _questions(model, examples, answers)
+            questions = questions_of(model, examples, answers)
             if against or reader:
                 read = [Answer(plain_label(row.cells.get(reader.lower(), "")) or None) for row in examples]
-                theirs = _questions(model, examples, self._answers(against, task, cases) if against else read)
+                theirs = questions_of(model, examples, self._answers(against, task, cases) if against else read)
                 name = f"the model in {against}" if against else f"the column {reader}"
                 questions = [replace(a, rival=(name, b.predicted)) for a, b in zip(questions, theirs, strict=True)]
             return write_report(out, f"{model.card.name} on {manifest.name}", questions, notes)
@@ -92,7 +92,7 @@ class Evaluation:
         return answers
 
 
-def _questions(model: Model, examples: Sequence[Example], answers: Sequence[Answer]) -> list[Question]:
+def questions_of(model: Model, examples: Sequence[Example], answers: Sequence[Answer]) -> list[Question]:
     task = model.card.task
     if task == "diagnosis":
         return [_of_code(target, examples, answers) for target in model.card.classes]
