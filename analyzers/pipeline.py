@@ -18,9 +18,9 @@ from analyzers.looks import Look
 from analyzers.mayo import Mayo
 from analyzers.media.frames import Frame
 from analyzers.media.header import frame_count, is_synthetic, number_in
+from analyzers.media.ocr import recognize
 from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
-from analyzers.media.text_reader import recognize
 from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
 from analyzers.parallel import in_parallel

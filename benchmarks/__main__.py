@@ -13,6 +13,7 @@ NAMES = (
     "encoder",
     "agreement",
     "precision",
+    "masking",
     "cuda",
     "node",
     "workers",

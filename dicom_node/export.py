@@ -14,10 +14,8 @@ from sqlalchemy import select
 
 from analyzers.evidence import as_jpeg
 from analyzers.findings import INDETERMINATE, TIMELINE_FILE, Finding, Site, timeline_name
-from analyzers.media.burned_in_text import SEARCH_SIDE, find_view_lines, marked
-from analyzers.media.frames import resize, resize_mask
 from analyzers.media.pictures import read_picture
-from analyzers.parallel import in_parallel
+from analyzers.media.redaction import redacted
 from analyzers.progress import Progress
 from analyzers.sampling import evenly
 from dicom_node.errors import OperationError
@@ -61,8 +59,10 @@ def export_signed(store: Store, out: Path, progress: Progress) -> dict[str, int]
             for text in (f"{patient.issuer}\n{patient.id}", report.context.study_instance_uid)
         )
         (out / exam).mkdir(parents=True)
-        for index, (found, jpeg) in enumerate(in_parallel(_masked, _labelled(report, folder))):
-            (out / (name := f"{exam}/{index}.jpg")).write_bytes(jpeg)
+        labelled = list(_labelled(report, folder))
+        pictures = redacted([read_picture(io.BytesIO(found.jpeg)) for found in labelled])
+        for index, (found, picture) in enumerate(zip(labelled, pictures, strict=True)):
+            (out / (name := f"{exam}/{index}.jpg")).write_bytes(as_jpeg(picture))
             rows[found.task].append(
                 (name, found.label, group, exam + found.case, found.segment, report.findings.examination)
             )
@@ -113,12 +113,3 @@ def _worst_frames(report: Report, grade: Finding) -> list[str]:
     points = sorted((point for found in means for point in found.timeline), key=lambda point: -(point.value or 0))
     kept = points[: min(_MOST_OF_A_SEGMENT, (len(points) + 1) // 2)]
     return [timeline_name(point.sop_instance_uid, point.frame) for point in kept]
-
-
-def _masked(found: _Labelled) -> tuple[_Labelled, bytes]:
-    """Stored pictures are masked already. A second search finds some of what the first missed."""
-    picture = read_picture(io.BytesIO(found.jpeg))
-    text = resize_mask(
-        marked(find_view_lines(resize(picture, SEARCH_SIDE, SEARCH_SIDE))), picture.shape[1], picture.shape[0]
-    )
-    return found, as_jpeg(picture * ~text[..., None]) if text.any() else found.jpeg

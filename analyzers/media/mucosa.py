@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from analyzers.media.burned_in_text import SEARCH_SIDE, Box, find_view_lines, marked
+from analyzers.media.burned_in_text import Box, find_view_lines, marked
 from analyzers.media.field_of_view import find_field_of_view
 from analyzers.media.frames import Mask, Picture, resize, resize_mask
+from analyzers.media.ocr import SEARCH_SIDE
 from analyzers.models.shapes import INPUT_SIDE
 
 

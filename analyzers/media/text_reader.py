@@ -1,26 +1,21 @@
 """Read the text on a recording's frames. Most never changes, and finding or reading it costs as much as encoding."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
-from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
-from analyzers.media.burned_in_text import Box, find_frame_lines, ocr_graph
+from analyzers.media.burned_in_text import Box, find_frame_lines
 from analyzers.media.frames import Picture
-from analyzers.models.runtime import compile_graph, when_first_called
+from analyzers.media.ocr import recognize
 
-_MOST_LINES, _LEAST_READING_SCORE = 40, 0.8
+_MOST_LINES = 40
 _SEARCH_EVERY = 12
 """Frames of a video, even if nothing seems to have changed."""
 _CHANGED_LEVELS, _CHANGED_PIXELS = 48, 20
-_LINE_HEIGHT, _WIDTHS = 48, (96, 160, 224, 320, 480, 800, 1600)
-"""Few widths, as the runtime prepares kernels for each."""
 _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*")
 
 Meaning = TypeVar("Meaning")
@@ -111,20 +106,3 @@ def _has_its_middle_in(box: Box, other: Box) -> bool:
 
 def _is_among(box: Box, view: Box, lines_in_view: Sequence[Box]) -> bool:
     return _is_within(box, view) and any(_has_its_middle_in(line, box) for line in lines_in_view)
-
-
-def recognize(line: Picture) -> str:
-    """RapidOCR's own engine serves one thread, and pads even the shortest word to 320 pixels."""
-    width = min(math.ceil(_LINE_HEIGHT * line.shape[1] / line.shape[0]), _WIDTHS[-1])
-    scaled = cv2.dnn.blobFromImage(line, 1 / 127.5, (width, _LINE_HEIGHT), (127.5,) * 3, swapRB=True)[0]
-    padding = next(padded for padded in _WIDTHS if padded >= width) - width
-    ((text, score),), _ = _alphabet()(_network(np.pad(scaled, ((0, 0), (0, 0), (0, padding))))[None])
-    return str(text) if score >= _LEAST_READING_SCORE else ""
-
-
-@cache
-def _alphabet() -> CTCLabelDecode:
-    return CTCLabelDecode(ocr_graph("rec", -1, -1).get_rt_info(["framework", "character"]).astype(str).splitlines())
-
-
-_network = when_first_called(lambda: compile_graph(ocr_graph("rec", _LINE_HEIGHT, -1)))

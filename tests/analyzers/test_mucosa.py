@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from analyzers.media.mucosa import extract_mucosa
+from analyzers.media.redaction import redacted
 from tests.support.objects import drawn_colon
 
 
@@ -35,14 +36,32 @@ def test_an_inset_over_the_view_is_blacked_out(content):
     assert visible[60:280, 60:390].mean() > 0.97
 
 
-def test_text_over_the_view_never_reaches_the_model():
+@pytest.mark.parametrize(("text", "scale"), [("DOE JANE 1961", 0.7), ("DOE JANE", 1.9)])
+def test_text_over_the_view_never_reaches_the_model(text, scale):
     frame = drawn_colon().copy()
-    cv2.putText(frame, "DOE JANE 1961", (60, 200), 0, 0.7, (0, 0, 255), 2)
+    cv2.putText(frame, text, (60, 200), 0, scale, (0, 0, 255), 2)
     seen = extract_mucosa(frame).model_input().astype(int)
     assert not (seen[..., 2] > seen[..., 0] + 40).any()
-    assert seen.any(axis=2).mean() > 0.8
+    assert seen.any(axis=2).mean() > 0.75
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (480, 640)])
 def test_a_blank_frame_of_any_shape_passes_through(shape):
     assert extract_mucosa(np.zeros((*shape, 3), np.uint8)).model_input().shape == (224, 224, 3)
+
+
+def test_an_export_blacks_out_a_faint_name_where_the_studys_other_pictures_had_text():
+    views = [drawn_colon().copy() for _ in range(5)]
+    for view in views[1:]:
+        view[180:210, 100:300] = 0
+    views[0][190:200, 110:290:3] += 4
+    views[1][300:330, 100:300] = 0
+    first = redacted(views)[0]
+    assert not first[185:205, 105:295].any()
+    assert first[300:330, 100:300].all(axis=2).mean() > 0.9
+
+
+def test_an_export_finds_letters_as_bright_as_the_mucosa():
+    view = np.full((448, 448, 3), (200, 110, 100), np.uint8)
+    cv2.putText(view, "DOE JANE 1961", (60, 200), 0, 0.5, (60, 190, 50), 1, cv2.LINE_AA)
+    assert not (redacted([view])[0][..., 1] > 130).any()

@@ -1,0 +1,52 @@
+"""Names drawn over real pictures, and how many are left in stored pictures and in an export."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from analyzers.evidence import Shot, as_jpeg
+from analyzers.media.frames import Frame, resize_mask
+from analyzers.media.mucosa import extract_mucosa
+from analyzers.media.pictures import read_picture
+from analyzers.media.redaction import redacted
+from analyzers.parallel import in_parallel
+from benchmarks.measure import tell
+from tests.support import objects
+from tests.support.requirements import real
+
+NAMES = ("ROE RICHARD", "Mustermann, Erika", "ID 0012345", "DOE^JANE", "01.02.1960", "Wu Li", "Testpatient")
+COLOURS = ("white", "white", "white", "lime", "yellow", "cyan", "black", "silver", "darkorange", "blue")
+SIZE = (640, 512)
+
+
+def study(files, random):
+    """One name in one place. For each picture: is it left when stored, and exported, and how much more is black."""
+    ink, colour = Image.new("L", SIZE), str(random.choice(COLOURS))
+    font = ImageFont.load_default(round(random.uniform(0.02, 0.08) * SIZE[1]))
+    place = tuple(random.uniform((0.05, 0.03), (0.55, 0.88)) * SIZE)
+    ImageDraw.Draw(ink).text(place, str(random.choice(NAMES)), 255, font)
+
+    def stored(file):
+        picture = Image.fromarray(objects.load(file, SIZE))
+        picture.paste(colour, mask=ink)
+        frame = read_picture(io.BytesIO(as_jpeg(np.array(picture))))
+        mucosa = extract_mucosa(frame)
+        return mucosa, Shot.of("", Frame(1, None, lambda: frame), frame, mucosa).picture() | 1  # Only new black is 0.
+
+    mucosas, pictures = zip(*in_parallel(stored, files), strict=True)
+    for mucosa, exported in zip(mucosas, redacted(pictures), strict=True):
+        letters = mucosa.place(np.array(ink) > 50)
+        shown = mucosa.visible, mucosa.visible & resize_mask(exported.any(axis=2), *letters.shape)
+        yield *((letters & part).sum() > 0.15 * letters.sum() for part in shown), np.mean(shown[0] & ~shown[1])
+
+
+def run():
+    random, pools = np.random.default_rng(3), [real("colitis"), real("histology")]
+    for count, size in ((100, 1), (40, 10)):
+        studies = [random.choice(pools[number % 2], size, replace=False) for number in range(count)]
+        stored, exported, area = np.array([row for files in studies for row in study(files, random)]).T
+        tell(
+            f"Names left in {count * size} pictures, {size} a study",
+            f"{stored.sum():.0f} when stored, {exported.sum():.0f} when exported, for {area.mean():.1%} more black",
+        )
