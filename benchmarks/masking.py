@@ -17,18 +17,17 @@ from tests.support.requirements import real
 
 NAMES = ("ROE RICHARD", "Mustermann, Erika", "ID 0012345", "DOE^JANE", "01.02.1960", "Wu Li", "Testpatient")
 COLOURS = ("white", "white", "white", "lime", "yellow", "cyan", "black", "silver", "darkorange", "blue")
-SIZE = (640, 512)
 
 
-def study(files, random):
+def study(files, size, random):
     """One name in one place. For each picture: is it left when stored, and exported, and how much more is black."""
-    ink, colour = Image.new("L", SIZE), str(random.choice(COLOURS))
-    font = ImageFont.load_default(round(random.uniform(0.02, 0.08) * SIZE[1]))
-    place = tuple(random.uniform((0.05, 0.03), (0.55, 0.88)) * SIZE)
+    ink, colour = Image.new("L", size), str(random.choice(COLOURS))
+    font = ImageFont.load_default(round(random.uniform(0.02, 0.08) * size[1]))
+    place = tuple(random.uniform((0.05, 0.03), (0.55, 0.88)) * size)
     ImageDraw.Draw(ink).text(place, str(random.choice(NAMES)), 255, font)
 
     def stored(file):
-        picture = Image.fromarray(objects.load(file, SIZE))
+        picture = Image.fromarray(objects.load(file, size))
         picture.paste(colour, mask=ink)
         frame = read_picture(io.BytesIO(as_jpeg(np.array(picture))))
         mucosa = extract_mucosa(frame)
@@ -43,10 +42,10 @@ def study(files, random):
 
 def run():
     random, pools = np.random.default_rng(3), [real("colitis"), real("histology")]
-    for count, size in ((100, 1), (40, 10)):
-        studies = [random.choice(pools[number % 2], size, replace=False) for number in range(count)]
-        stored, exported, area = np.array([row for files in studies for row in study(files, random)]).T
+    for count, pictures, size in ((100, 1, (640, 512)), (40, 10, (640, 512)), (100, 1, (352, 288))):
+        studies = [random.choice(pools[number % 2], pictures, replace=False) for number in range(count)]
+        stored, exported, area = np.array([row for files in studies for row in study(files, size, random)]).T
         tell(
-            f"Names left in {count * size} pictures, {size} a study",
+            f"Names left in {count * pictures} pictures of {size[1]} rows, {pictures} a study",
             f"{stored.sum():.0f} when stored, {exported.sum():.0f} when exported, for {area.mean():.1%} more black",
         )
