@@ -9,9 +9,10 @@ from sqlalchemy import select
 
 from benchmarks.measure import seconds_of, tell
 from benchmarks.node import stills
-from dicom_node.store.tables import AuditEntry, Delivery, Result, Review, Study
+from dicom_node.store.tables import AuditEntry, Delivery, DeliveryState, Result, Review, Study
+from tests.support import objects
 from tests.support.console import logged_in, with_console
-from tests.support.node import Node, endonode
+from tests.support.node import Node, endonode, wait_for
 
 STUDIES = 100_000
 PAGES = [
@@ -39,6 +40,10 @@ COMMANDS = [
     ("models", "list"),
     ("check",),
     ("resend", "1"),
+    ("retry", "1"),
+    ("retract", "1", "--reason", "timing"),
+    ("reconcile", "1", "--patient-id", objects.PATIENT["PatientID"], "--all-objects", "--reason", "timing"),
+    ("reanalyze", "1"),
 ]
 
 
@@ -47,8 +52,8 @@ def multiply(node):
     numbers, now = range(2, STUDIES + 1), time.time()
     changes = {
         Study: lambda n: {"id": n, "uid": f"9.{n}", "last_received_at": now - 600 * n},
-        Result: lambda n: {"id": n, "study_id": n, "uid": f"8.{n}", "folder": "../1/1"},
-        Delivery: lambda n: {"id": n + 100, "result_id": n},
+        Result: lambda n: {"id": n + 100, "study_id": n, "uid": f"8.{n}", "folder": "../1/1"},
+        Delivery: lambda n: {"id": n + 100, "result_id": n + 100},
     }
     with node.store.writing() as session:
         for table, change in changes.items():
@@ -73,13 +78,25 @@ def run():
         def fetch(path):
             assert client.get(path).status == 200
 
+        def command(*words):
+            if words[0] == "retry":
+                with node.store.writing() as session:
+                    session.get(Study, 1).results[-1].deliveries[-1].state = DeliveryState.PARKED
+            seconds = seconds_of(lambda: node.command(*words, check=words[0] != "export"))  # Nothing is signed.
+            wait_for(is_at_rest)
+            return seconds
+
+        def is_at_rest():
+            with node.store.reading() as session:
+                return session.get(Study, 1).state in ("delivered", "retracted")
+
         def times():
-            pages = {path: seconds_of(lambda path=path: fetch(path), 3) for path in PAGES}
-            fresh = [("backup",), ("export", "--out")]
-            pages |= {
-                words[0]: seconds_of(lambda words=words: node.command(*words, mkdtemp(dir=folder))) for words in fresh
-            }
-            return pages | {" ".join(words): seconds_of(lambda words=words: node.command(*words)) for words in COMMANDS}
+            found = {path: seconds_of(lambda path=path: fetch(path), 3) for path in PAGES}
+            found["backup"] = command("backup", backup := mkdtemp(dir=folder))
+            with closing(Node(Path(mkdtemp(dir=folder))).configure()) as empty:
+                found["restore"] = seconds_of(lambda: empty.command("restore", backup, check=True))
+            found["export"] = command("export", "--out", mkdtemp(dir=folder))
+            return found | {" ".join(words[:2]): command(*words) for words in COMMANDS}
 
         small = times()
         multiply(node)

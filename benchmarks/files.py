@@ -14,7 +14,7 @@ from tests.support.requirements import real
 def evaluate(pictures, folder):
     with (manifest := folder / "manifest.csv").open("w") as file:
         csv.writer(file).writerows([("file", "label"), *pictures])
-    endonode("evaluate", "mayo", manifest, "--out", folder / "evaluation")
+    endonode("evaluate", "mayo", manifest, "--out", folder / "evaluation", check=True)
 
 
 def run():
@@ -27,6 +27,6 @@ def run():
             tell(f"evaluate, {2 * count} stills", f"{seconds_of(lambda rows=pictures: evaluate(rows, folder)):.1f} s")
         node.start(roles=["receiver"])
         for what, paths in (("1 still", stills[:1]), ("100 stills", stills), ("10 minutes of HD video", [HD.path])):
-            tell(f"send, {what}", f"{seconds_of(lambda paths=paths: node.command('send', *paths)):.1f} s")
+            tell(f"send, {what}", f"{seconds_of(lambda paths=paths: node.command('send', *paths, check=True)):.1f} s")
         for what in ("of all these", "again"):
-            tell(f"backup {what}", f"{seconds_of(lambda: node.command('backup', folder / 'backup')):.1f} s")
+            tell(f"backup {what}", f"{seconds_of(lambda: node.command('backup', folder / 'backup', check=True)):.1f} s")

@@ -9,6 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 
 from pydicom import uid
+from pynetdicom import AE, _config, evt
 
 from analyzers.models.folder import ModelChoice
 from analyzers.pipeline import Pipeline
@@ -16,9 +17,11 @@ from analyzers.request import Request
 from benchmarks.footage import HD, WORK
 from benchmarks.measure import compare, peak_megabytes, seconds_of, tell
 from conformance.conftest import Orthanc
+from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.store.folder import write_durably
 from dicom_node.store.lookup import find_study
 from tests.support import objects
-from tests.support.node import Node, wait_for
+from tests.support.node import Node, free_port, wait_for
 from tests.support.requirements import program, real
 
 
@@ -60,7 +63,23 @@ def receiving(folder):
             peers = (node.port, "ENDONODE"), (orthanc.port, "PACS")
             rounds = [[send(make(), *peer, folder) for peer in peers] for _ in range(3)]
             compare(f"{name}, against Orthanc", *map(median, zip(*rounds, strict=True)), goal)
+        floors(stream, folder)
         tell("The receiver's peak memory", f"{(peak := peak_megabytes(node.process.pid)):.0f} MB", peak < 150)
+
+
+def floors(stream, folder):
+    """What no receiver on this library and this disk can beat."""
+    entity = AE()
+    entity.add_supported_context(uid.VLEndoscopicImageStorage, uid.JPEGBaseline8Bit)
+    _config.LOG_HANDLER_LEVEL = "none"
+    handlers = [(evt.EVT_CONN_OPEN, harden_socket), (evt.EVT_C_STORE, lambda event: 0)]
+    entity.maximum_pdu_size, port = MAX_PDU, free_port()
+    server = entity.start_server(("127.0.0.1", port), block=False, evt_handlers=handlers)
+    seconds = median(send(stills(200, "1"), port, "ANY", folder) for _ in range(3))
+    server.shutdown()
+    tell("200 stills to pynetdicom, which throws them away", f"{seconds:.2f} s")
+    seconds = median(seconds_of(lambda n=n: write_durably(folder / f"{n}", stream)) for n in range(3))
+    tell("500 MB from memory to the disk, synced", f"{seconds:.2f} s")
 
 
 def at_work(folder):

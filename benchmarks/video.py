@@ -9,8 +9,11 @@ def run():
     analyze(short)  # Fills the cache of compiled models.
     tell("A clip of 9 seconds", f"{analyze(short).seconds:.1f} s")
     for footage in (HD, *VARIANTS):
-        ours = analyze(footage.path).seconds
-        tell(footage.name, f"{footage.seconds / 60:g} minutes at {footage.seconds / ours:.1f}x real time")
+        ours = (found := analyze(footage.path)).seconds
+        tell(
+            footage.name,
+            f"{footage.seconds / 60:g} minutes at {footage.seconds / ours:.1f}x real time, {found.megabytes:.0f} MB",
+        )
         compare("  against a bare decode", ours, bare_decode(footage.path), 4 if footage is HD else 1)
         if footage is HD:
             eager, fastest = (seconds * HD.seconds * HD.rate for seconds in published_seconds_a_frame(HD.path))
