@@ -1,6 +1,8 @@
 """Spread work over the cores. Decoders and runtimes release the GIL, so threads are enough."""
 
+import ctypes
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +20,13 @@ Outcome = TypeVar("Outcome")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(CORES, 8)
 """Past eight, the threads mostly wait for the GIL. More cores are better spent on more workers."""
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each keeps the frames that it once held: 100 MB more in all."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def in_parallel(

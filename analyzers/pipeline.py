@@ -23,7 +23,7 @@ from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
 from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
-from analyzers.parallel import in_parallel
+from analyzers.parallel import in_parallel, share_one_heap
 from analyzers.progress import Progress, no_progress
 from analyzers.readability import best_look, first_good_look, merit, readable_share
 from analyzers.request import Analysis, Request
@@ -37,6 +37,7 @@ class Pipeline:
     """Loads and compiles the models once, for any number of studies."""
 
     def __init__(self, choice: ModelChoice) -> None:
+        share_one_heap()
         self.models = models = choice.load()
         # Diagnosis comes after the analyzers that it checks itself against.
         self.analyzers: list[Analyzer[Any]] = [Mayo(models), Histology(models), Cleansing(models), Diagnosis(models)]

@@ -78,9 +78,10 @@ class Group:
         with self._lock:
             if slot.picture is None:
                 own = (packet for packet in self._packets if (packet.pts or 0) >= self.start)
-                cursor, self._cursor = self._cursor or _Cursor(self._codec, own), None
+                cursor = self._cursor or _Cursor(self._codec, own)
+                if len(self._packets) > _SHORT_GROUP:  # It stays, and lets go of each packet that it has decoded.
+                    self._cursor, self._packets = cursor, self._packets[:1]
                 cursor.fill(self._slots, timestamp)
-                self._cursor = cursor if len(self._packets) > _SHORT_GROUP else None
             return slot.picture
 
 
@@ -99,7 +100,10 @@ class _Cursor:
                 packet = self._packets.popleft()
                 is_passed = packet and (packet.pts or 0) < until and packet.pts not in slots
                 self._decoder.skip_frame = "NONREF" if is_passed else "DEFAULT"
-                self._decoded.extend(self._decoder.decode(packet))
+                try:
+                    self._decoded.extend(self._decoder.decode(packet))
+                except av.FFmpegError:
+                    self._reached = float("inf")
             elif (frame := self._decoded.popleft()).is_corrupt:
                 self._reached = float("inf")  # Later frames are predicted from it.
             else:

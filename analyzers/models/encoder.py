@@ -26,7 +26,7 @@ class Encoding:
     def final(self) -> Floats:
         return _tail(len(self.shared))(self.shared)
 
-    @lazy
+    @property
     def patches(self) -> Floats:
         """Each patch's final token beside the trunk's, which still knows colour and focus."""
         return np.hstack([self.final[1:], self.shared[1:]])
