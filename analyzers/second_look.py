@@ -60,7 +60,8 @@ class _Run:
         """The hasty window that supports the likelier outcome most, as it ends the doubt soonest."""
         likely = int((np.median(self._at_least, axis=0) > 0.5).sum())
         support = self._at_least[:, max(likely - 1, above_grade)] * (1 if likely > above_grade else -1)
-        return next(self.windows[index] for index in np.argsort(-support) if self.windows[index].look_again)
+        hasty = [index for index, window in enumerate(self.windows) if window.look_again]
+        return self.windows[max(hasty, key=lambda index: float(support[index]))]
 
 
 class SecondLook:
