@@ -36,13 +36,13 @@ def test_an_inset_over_the_view_is_blacked_out(content):
     assert visible[60:280, 60:390].mean() > 0.97
 
 
-@pytest.mark.parametrize(("text", "scale"), [("DOE JANE 1961", 0.7), ("DOE JANE", 1.9)])
-def test_text_over_the_view_never_reaches_the_model(text, scale):
+@pytest.mark.parametrize(("text", "scale", "least_kept"), [("DOE JANE 1961", 0.7, 0.8), ("DOE JANE", 1.9, 0.75)])
+def test_text_over_the_view_never_reaches_the_model(text, scale, least_kept):
     frame = drawn_colon().copy()
     cv2.putText(frame, text, (60, 200), 0, scale, (0, 0, 255), 2)
     seen = extract_mucosa(frame).model_input().astype(int)
     assert not (seen[..., 2] > seen[..., 0] + 40).any()
-    assert seen.any(axis=2).mean() > 0.75
+    assert seen.any(axis=2).mean() > least_kept
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (480, 640)])
