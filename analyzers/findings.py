@@ -52,6 +52,7 @@ class Evidence(Record):
     """A frame that a finding rests on."""
 
     sop_instance_uid: str
+    """With #2, #3 and so on for further pictures that arrived under one UID."""
     frame: int
     """Counted from 1."""
     seconds: float | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydicom import Dataset
 
 from analyzers import examination
 from analyzers.cleansing import Cleansing
+from analyzers.copies import distinct, stated_uid
 from analyzers.diagnosis import Diagnosis
 from analyzers.errors import MediaError
 from analyzers.findings import Finding, Site, StudyFindings
@@ -70,7 +72,9 @@ class _Run:
         self._study = Study(request.annotations, progress, list(request.problems), exhaustive=request.exhaustive)
         self._vocabulary = Vocabulary(request.segment_names)
         self._measured: dict[str, list[tuple[Sample, Any]]] = {analyzer.name: [] for analyzer in self._analyzers}
-        self._frames_in_all = sum(frame_count(source.header) for source in request.sources)
+        self._sources, self._study.notes = distinct(request.sources, progress)
+        self._masks = self._unambiguous_masks()
+        self._frames_in_all = sum(frame_count(source.header) for source in self._sources)
         self._frames_done = 0
 
     def analysis(self) -> Analysis:
@@ -92,11 +96,19 @@ class _Run:
             study.gallery.keep_for_timeline(shot.sop_instance_uid, shot.frame, shot.jpeg)
         return Analysis(result, study.gallery.pictures, study.gallery.timeline_pictures)
 
+    def _unambiguous_masks(self) -> dict[str, Path]:
+        masks = dict(self._request.masks)
+        for source in self._sources:
+            if (uid := stated_uid(source)) != source.uid and uid in masks:
+                del masks[uid]
+                self._study.notes.append(f"The mask for object {uid} was not used: several pictures have that UID.")
+        return masks
+
     def _recordings(self) -> list[list[Source]]:
         """Each video alone, and all stills together, in the order in which they were taken."""
         stills: list[Source] = []
         videos: list[Source] = []
-        for source in sorted(self._request.sources, key=_acquisition_order):
+        for source in sorted(self._sources, key=_acquisition_order):
             if examination.may_be_endoscopy(source.header):
                 try:
                     (videos if source.is_video() else stills).append(source)
@@ -139,7 +151,7 @@ class _Run:
         if self._request.exhaustive and source.is_video():
             frames = in_parallel(partial(self._scored, source), frames)
         try:
-            mask = read_mask(path) if (path := self._request.masks.get(source.uid)) else None
+            mask = read_mask(path) if (path := self._masks.get(source.uid)) else None
             for window in windows(frames):
                 is_hasty = window[0].seconds is not None and not self._request.exhaustive
                 looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
@@ -210,4 +222,4 @@ class _Run:
 
 
 def _acquisition_order(source: Source) -> tuple[float, float, str]:
-    return number_in(source.header, "SeriesNumber"), number_in(source.header, "InstanceNumber"), source.uid
+    return number_in(source.header, "SeriesNumber"), number_in(source.header, "InstanceNumber"), stated_uid(source)

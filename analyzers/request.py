@@ -15,6 +15,7 @@ from analyzers.media.sources import Source
 class Request:
     study_instance_uid: str
     sources: list[Source]
+    """In order of arrival. Several may have one SOP Instance UID."""
     examination: Examination | None = None
     """Declared by the site, in place of the model's choice."""
     analyzers: Collection[str] | None = None
