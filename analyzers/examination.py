@@ -7,7 +7,8 @@ from itertools import islice
 
 from pydicom import Dataset
 
-from analyzers.findings import ENDOSCOPIES, Examination
+from analyzers.annotations import seconds_text
+from analyzers.findings import ENDOSCOPIES, FLEXIBLE_ENDOSCOPIES, Examination
 from analyzers.looks import looks_like_capsule
 from analyzers.media.header import descriptions, text_in
 from analyzers.media.storage import IMAGE_CLASSES
@@ -54,7 +55,7 @@ def may_be_endoscopy(header: Dataset) -> bool:
 
 def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Examination | None) -> None:
     """Give each sample of one recording its examination. A declaration never turns junk into endoscopy."""
-    endoscopic = [sample for sample in samples if sample.examination_probabilities.get("other", 0) < 0.5]
+    endoscopic = [sample for sample in samples if sample.is_endoscopy]
     if not endoscopic:
         return
     if samples[0].shot.seconds is not None and len(endoscopic) < _LEAST_ENDOSCOPY_IN_VIDEO * len(samples):
@@ -69,7 +70,7 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
     ] or endoscopic
     named = _named_in(headers)
     prior = {
-        kind: sum(voter.examination_probabilities.get(kind, 0) for voter in voters)
+        kind: sum(voter.weight * voter.examination_probabilities.get(kind, 0) for voter in voters)
         * (_HEADER_ODDS if kind == named else 1)
         for kind in ENDOSCOPIES
     }
@@ -77,8 +78,8 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
     def kind_of(sample: Sample) -> Examination:
         return max(ENDOSCOPIES, key=lambda kind: prior[kind] * sample.examination_probabilities.get(kind, 0))
 
-    votes = Counter(map(kind_of, voters))
-    enough = max(_SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE * len(voters))
+    votes = Counter(kind_of(voter) for voter in voters for _ in range(voter.weight))
+    enough = max(_SECOND_EXAMINATION_FRAMES, _SECOND_EXAMINATION_SHARE * votes.total())
     present = {max(ENDOSCOPIES, key=prior.__getitem__), *(kind for kind, count in votes.items() if count >= enough)}
     for sample in endoscopic:
         if (kind := kind_of(sample)) in present:
@@ -86,13 +87,42 @@ def settle(samples: Sequence[Sample], headers: Iterable[Dataset], declared: Exam
 
 
 def is_plainly_capsule(latest_first: Iterator[Sample], declared: Examination | None) -> bool:
-    """Past this point, the shared encoder has nothing more to say of a recording of 50,000 frames."""
+    """Past this point, a recording of 50,000 frames is only spot-checked."""
     latest = next(latest_first)
     enough = _CAPSULE_STILLS if latest.shot.seconds is None else _CAPSULE_WINDOWS
     kinds = {None: ("capsule",), "capsule": ENDOSCOPIES}.get(declared, ())
     samples = [latest, *islice(latest_first, enough - 1)]
     shares = (sum(sample.examination_probabilities.get(kind, 0) for kind in kinds) for sample in samples)
     return sum(share > 0.5 for share in shares) >= 0.9 * enough
+
+
+def flexible_share(sample: Sample) -> float:
+    """How likely it is from a colonoscope or a gastroscope."""
+    return sum(sample.examination_probabilities.get(kind, 0) for kind in FLEXIBLE_ENDOSCOPIES)
+
+
+def notes_on_capsule(samples: Sequence[Sample], declared: Examination | None) -> list[str]:
+    """What a settled recording with a capsule's frames holds, or may hold, that no analyzer grades."""
+    if declared or all(sample.examination != "capsule" for sample in samples):
+        return []
+    notes, units = [], "stills" if samples[0].shot.seconds is None else "five-second windows"
+    strays = [
+        sample.shot
+        for sample in samples
+        if sample.readable and flexible_share(sample) > 0.9 and sample.examination not in FLEXIBLE_ENDOSCOPIES
+    ]
+    if strays:
+        moment = "" if strays[0].seconds is None else f" at {seconds_text(round(strays[0].seconds))}"
+        notes.append(
+            f"A colonoscopy or gastroscopy seems to be shown in {len(strays)} of the capsule recording's {units}, "
+            f"first in object {strays[0].sop_instance_uid}{moment}. That is too small a part, and was not graded."
+        )
+    if (longest := max(sample.weight for sample in samples)) > 1:
+        notes.append(
+            f"The capsule recording was checked for other examinations in {len(samples)} of its "
+            f"{sum(sample.weight for sample in samples)} {units}. Up to {longest - 1} in a row were not checked."
+        )
+    return notes
 
 
 def _named_in(headers: Iterable[Dataset]) -> Examination | None:

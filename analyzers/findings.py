@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
 ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
+FLEXIBLE_ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy")
 AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 Value = bool | int | float | str
 INDETERMINATE = "indeterminate"
@@ -78,6 +79,8 @@ class TimelinePoint(Record):
     seconds: float | None = None
     value: float | None
     """None where nothing could be assessed."""
+    has_picture: bool | None = None
+    """Only endoscopy has one. None in a result of version 0.2.2 or earlier, which kept a picture of every frame."""
 
 
 class Finding(Record):
@@ -106,6 +109,12 @@ class Finding(Record):
         if (self.value is None) == (self.reason is None):
             raise ValueError("a finding has either a value or the reason why it has none")
         return self
+
+    def picture_at(self, point: TimelinePoint) -> str | None:
+        """Its name in the timeline's file, unless it may show a face, a room or a page."""
+        if (is_endoscopy := point.has_picture) is None:
+            is_endoscopy = {"mayo": point.value is not None, "readability": bool(point.value)}.get(self.analyzer)
+        return timeline_name(point.sop_instance_uid, point.frame) if is_endoscopy else None
 
 
 class Problem(Record):

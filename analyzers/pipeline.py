@@ -1,8 +1,9 @@
 """A study's files in, its findings out. `analyze` and `serve` both come through here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from analyzers.cleansing import Cleansing
 from analyzers.copies import distinct, stated_uid
 from analyzers.diagnosis import Diagnosis
 from analyzers.errors import MediaError
-from analyzers.findings import Finding, Site, StudyFindings
+from analyzers.findings import FLEXIBLE_ENDOSCOPIES, Finding, Site, StudyFindings, timeline_name
 from analyzers.histology import Histology
 from analyzers.looks import Look
 from analyzers.mayo import Mayo
@@ -32,6 +33,7 @@ from analyzers.request import Analysis, Request
 from analyzers.samples import Analyzer, Recording, Sample, Study
 from analyzers.second_look import Examined, Measures, SecondLook
 from analyzers.segments import SegmentFinder
+from analyzers.spot_checks import Place, Spot, spots, window_number
 from analyzers.vocabulary import Vocabulary
 
 
@@ -60,8 +62,7 @@ class Pipeline:
 class _Window:
     source: Source
     candidates: list[Look]
-    frames_before: int
-    """In the whole study."""
+    place: Place
 
 
 class _Run:
@@ -75,12 +76,19 @@ class _Run:
         self._sources, self._study.notes = distinct(request.sources, progress)
         self._masks = self._unambiguous_masks()
         self._frames_in_all = sum(frame_count(source.header) for source in self._sources)
-        self._frames_done = 0
+        self._frames_before: dict[str, int] = {}
 
     def analysis(self) -> Analysis:
         study = self._study
-        study.recordings = [self._recording(sources) for sources in self._recordings()]
-        findings = self._findings()
+        recordings = self._recordings()
+        in_order = [source for sources in recordings for source in sources]
+        counts = accumulate((frame_count(source.header) for source in in_order), initial=0)
+        self._frames_before = dict(zip((source.uid for source in in_order), counts, strict=False))
+        study.recordings = [self._recording(sources) for sources in recordings]
+        # Any other frame may show a face, the room or a page with the patient's name.
+        for shot in (sample.shot for sample in study.samples if sample.examination in FLEXIBLE_ENDOSCOPIES):
+            study.gallery.keep_for_timeline(shot.sop_instance_uid, shot.frame, shot.jpeg)
+        findings = [_with_pictures_marked(finding, study.gallery.timeline_pictures) for finding in self._findings()]
         used = {"examination", "readability", "view", *(finding.model for finding in findings)}
         used |= {"lesions"} if "histology" in used else set()
         result = StudyFindings(
@@ -92,8 +100,6 @@ class _Run:
             models=[model.identity for task, model in self._models.items() if task in used],
             synthetic=any(is_synthetic(source.header) for source in self._request.sources),
         )
-        for shot in (sample.shot for sample in study.samples if study.examination != "capsule"):
-            study.gallery.keep_for_timeline(shot.sop_instance_uid, shot.frame, shot.jpeg)
         return Analysis(result, study.gallery.pictures, study.gallery.timeline_pictures)
 
     def _unambiguous_masks(self) -> dict[str, Path]:
@@ -120,44 +126,94 @@ class _Run:
         return [[video] for video in videos] + [stills]
 
     def _recording(self, sources: Sequence[Source]) -> Recording:
-        segments = SegmentFinder(self._vocabulary, self._study.annotations.segments)
         declared = self._request.examination
-        examined: list[Examined] = []
-        second_look = SecondLook()
-        windows = (window for source in sources for window in self._windows(source))
-        for window, best, measures in in_parallel(partial(self._examine, segments), windows):
-            self._study.progress("Analyzing", min(1, window.frames_before / self._frames_in_all))
-            self._report_damage(window)
-            if not best:
-                continue
-            examined.append(latest := Examined(self._sample(best, window.source.header, segments), measures))
-            if best.is_hasty and self._counts_for_mayo(latest):
-                latest.look_again = partial(self._look_again, window, best, segments, latest)
-                second_look.follow(latest)
-            if examination.is_plainly_capsule((one.sample for one in reversed(examined)), declared):
-                break
-        second_look.end_segment()
+        found = self._examined(self._windows(sources), until_capsule=True)
+        if found and self._is_plainly_capsule(found):
+            found |= self._spot_checked(sources, after=max(found))
+        examined = [found[place] for place in sorted(found)]
         for one in examined:
             for name, measure in one.measures.items():
                 self._measured[name].append((one.sample, measure))
         samples = [one.sample for one in examined]
         examination.settle(samples, [source.header for source in sources], declared)
+        self._study.notes += examination.notes_on_capsule(samples, declared)
         return Recording(sources, samples)
 
-    def _windows(self, source: Source) -> Iterator[_Window]:
-        before = self._frames_done
-        self._frames_done += frame_count(source.header)
-        frames = source.frames(skim=not self._request.exhaustive)
-        if self._request.exhaustive and source.is_video():
-            frames = in_parallel(partial(self._scored, source), frames)
-        try:
-            mask = read_mask(path) if (path := self._masks.get(source.uid)) else None
-            for window in windows(frames):
-                is_hasty = window[0].seconds is not None and not self._request.exhaustive
-                looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
-                yield _Window(source, looks, before + window[0].number - 1)
-        except MediaError as error:
-            self._study.report_problem(source.uid, error)
+    def _examined(self, windows: Iterable[_Window], *, until_capsule: bool = False) -> dict[Place, Examined]:
+        segments = SegmentFinder(self._vocabulary, self._study.annotations.segments)
+        found: dict[Place, Examined] = {}
+        second_look = SecondLook()
+        for window, best, measures in in_parallel(partial(self._examine, segments), windows):
+            self._show_progress(window.source, window.candidates[0].frame)
+            self._report_damage(window)
+            if not best:
+                continue
+            found[window.place] = latest = Examined(self._sample(best, window.source.header, segments), measures)
+            if best.is_hasty and self._counts_for_mayo(latest):
+                latest.look_again = partial(self._look_again, window, best, segments, latest)
+                second_look.follow(latest)
+            if until_capsule and self._is_plainly_capsule(found):
+                break
+        second_look.end_segment()
+        return found
+
+    def _is_plainly_capsule(self, found: dict[Place, Examined]) -> bool:
+        latest_first = (one.sample for one in reversed(found.values()))
+        return examination.is_plainly_capsule(latest_first, self._request.examination)
+
+    def _spot_checked(self, sources: Sequence[Source], after: Place) -> dict[Place, Examined]:
+        """Where a check meets another examination, all between it and its neighbours is examined in full."""
+        passed: dict[Place, list[Place]] = {}
+
+        def window_at(spot: Spot) -> _Window:
+            passed[spot.place], source = spot.passed, sources[spot.place[0]]
+            return _Window(source, [Look(source.uid, spot.frame, self._models)], spot.place)
+
+        checks = self._examined(map(window_at, spots(sources, after, self._study.report_problem)))
+        wanted: set[Place] = set()
+        was_doubtful = False
+        for place, before in passed.items():
+            check = checks.get(place)
+            is_flexible = check and not self._request.examination and examination.flexible_share(check.sample) > 0.5
+            if is_doubtful := bool(is_flexible or not check):
+                wanted.add(place)
+            if is_doubtful or was_doubtful:
+                wanted.update(before)
+            elif check:
+                check.sample.weight += len(before)
+            was_doubtful = is_doubtful
+        return checks | self._examined(self._windows(sources, wanted))
+
+    def _show_progress(self, source: Source, frame: Frame) -> None:
+        done = self._frames_before[source.uid] + frame.number - 1
+        self._study.progress("Analyzing", min(1, done / self._frames_in_all))
+
+    def _windows(self, sources: Sequence[Source], only: Collection[Place] | None = None) -> Iterator[_Window]:
+        for index in range(len(sources)) if only is None else sorted({index for index, _ in only}):
+            source, number = sources[index], -1
+            frames = source.frames(skim=not self._request.exhaustive)
+            if only is not None:
+                frames = self._frames_at(source, index, frames, only)
+            if self._request.exhaustive and source.is_video():
+                frames = in_parallel(partial(self._scored, source), frames)
+            try:
+                mask = read_mask(path) if (path := self._masks.get(source.uid)) else None
+                for window in windows(frames):
+                    is_hasty = window[0].seconds is not None and not self._request.exhaustive
+                    looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
+                    number = max(number + 1, window_number(window[0].number, window[0].seconds))  # Time may run back.
+                    yield _Window(source, looks, (index, number))
+            except MediaError as error:
+                self._study.report_problem(source.uid, error)
+
+    def _frames_at(
+        self, source: Source, index: int, frames: Iterator[Frame], places: Collection[Place]
+    ) -> Iterator[Frame]:
+        for frame in frames:
+            if (index, window_number(frame.number, frame.seconds)) in places:
+                yield frame
+            elif frame.number % 1000 == 0:  # Or a long way between two places would pass for a hang.
+                self._show_progress(source, frame)
 
     def _scored(self, source: Source, frame: Frame) -> Frame:
         look = Look(source.uid, frame, self._models)
@@ -218,7 +274,15 @@ class _Run:
         findings = [finding for concluded in study.findings.values() for finding in concluded]
         if self._request.analyzers is not None:
             study.notes.append(f"A rule of this site chose the analyzers: {', '.join(study.findings) or 'none'}.")
-        return findings + (readable_share(study.samples) if study.examination in ("colonoscopy", "gastroscopy") else [])
+        return findings + (readable_share(study.samples) if study.examination in FLEXIBLE_ENDOSCOPIES else [])
+
+
+def _with_pictures_marked(finding: Finding, kept: Collection[str]) -> Finding:
+    timeline = [
+        point.model_copy(update={"has_picture": timeline_name(point.sop_instance_uid, point.frame) in kept})
+        for point in finding.timeline
+    ]
+    return finding.model_copy(update={"timeline": timeline})
 
 
 def _acquisition_order(source: Source) -> tuple[float, float, str]:

@@ -27,6 +27,12 @@ class Sample:
     """Settled once the whole recording has been seen."""
     site: Site = Site.UNKNOWN
     site_origin: Origin | None = None
+    weight: int = 1
+    """The windows that it speaks for, which are several where a capsule recording is only spot-checked."""
+
+    @property
+    def is_endoscopy(self) -> bool:
+        return self.examination_probabilities.get("other", 0) < 0.5
 
 
 @dataclass(frozen=True)

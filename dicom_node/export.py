@@ -5,7 +5,7 @@ import hmac
 import io
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
@@ -13,9 +13,13 @@ from zipfile import ZipFile
 from sqlalchemy import select
 
 from analyzers.evidence import as_jpeg
-from analyzers.findings import INDETERMINATE, TIMELINE_FILE, Finding, Site, timeline_name
+from analyzers.findings import FLEXIBLE_ENDOSCOPIES, INDETERMINATE, TIMELINE_FILE, Finding, Site, timeline_name
+from analyzers.looks import Look
+from analyzers.media.frames import Frame, Picture
 from analyzers.media.pictures import read_picture
 from analyzers.media.redaction import redacted
+from analyzers.models.folder import Model, ModelChoice
+from analyzers.parallel import in_parallel
 from analyzers.progress import Progress
 from analyzers.sampling import evenly
 from dicom_node.errors import OperationError
@@ -28,23 +32,32 @@ from reporting.context import Report
 
 _COLUMNS = ("file", "label", "group", "exam", "segment", "examination")
 _MOST_OF_A_SEGMENT, _MOST_OF_AN_EXAMINATION = 12, 20
+_MOST_CHECKED = 3 * _MOST_OF_AN_EXAMINATION
 
 
 @dataclass(frozen=True)
 class _Labelled:
     task: str
-    jpeg: bytes
+    picture: Picture
     label: object
     segment: str = ""
     case: str = ""
     """Tells apart the lesions or frames of one examination."""
 
 
-def export_signed(store: Store, out: Path, progress: Progress) -> dict[str, int]:
-    """Returns the count of rows for each task."""
+@dataclass(frozen=True)
+class Exported:
+    rows: dict[str, int]
+    """By task."""
+    withheld: int
+    """Pictures in which letters may still show."""
+
+
+def export_signed(store: Store, out: Path, progress: Progress, choice: ModelChoice) -> Exported:
     if out.exists() and any(out.iterdir()):
         raise OperationError(f"{out} is not empty, and an earlier export may hold results that were since withdrawn")
     key, rows = _pseudonym_key(store), defaultdict(list)
+    models, withheld = choice.load(), 0
     with store.reading() as session:
         numbers = session.scalars(select(Study.id).where(Study.signing == "signed")).all()
     for done, number in enumerate(numbers):
@@ -58,20 +71,24 @@ def export_signed(store: Store, out: Path, progress: Progress) -> dict[str, int]
             "p" + hmac.new(key, text.encode(), "sha256").hexdigest()[:12]
             for text in (f"{patient.issuer}\n{patient.id}", report.context.study_instance_uid)
         )
-        (out / exam).mkdir(parents=True)
-        labelled = list(_labelled(report, folder))
-        pictures = redacted([read_picture(io.BytesIO(found.jpeg)) for found in labelled])
+        labelled = list(_labelled(report, folder, models))
+        pictures = redacted([found.picture for found in labelled])
         for index, (found, picture) in enumerate(zip(labelled, pictures, strict=True)):
+            if picture is None:
+                withheld += 1
+                continue
+            (out / exam).mkdir(parents=True, exist_ok=True)
             (out / (name := f"{exam}/{index}.jpg")).write_bytes(as_jpeg(picture))
             rows[found.task].append(
                 (name, found.label, group, exam + found.case, found.segment, report.findings.examination)
             )
     if not rows:
-        raise OperationError("no signed study has anything to export")
+        doubt = f"; pictures withheld, as text may still show in them: {withheld}" * bool(withheld)
+        raise OperationError(f"no signed study has anything to export{doubt}")
     for task, listed in rows.items():
         with (out / f"{task}.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([_COLUMNS, *listed])
-    return {task: len(listed) for task, listed in rows.items()}
+    return Exported({task: len(listed) for task, listed in rows.items()}, withheld)
 
 
 def _pseudonym_key(store: Store) -> bytes:
@@ -82,7 +99,7 @@ def _pseudonym_key(store: Store) -> bytes:
         return file.read_bytes()
 
 
-def _labelled(report: Report, folder: Path) -> Iterator[_Labelled]:
+def _labelled(report: Report, folder: Path, models: dict[str, Model]) -> Iterator[_Labelled]:
     signed = [finding for finding in report.findings.findings if finding.value not in (None, INDETERMINATE)]
     lesions = (finding for finding in model_findings(report) if finding.name == "lesion")
     sightings = Counter((seen.sop_instance_uid, seen.frame) for finding in lesions for seen in finding.evidence)
@@ -91,7 +108,9 @@ def _labelled(report: Report, folder: Path) -> Iterator[_Labelled]:
         # A frame with two polyps does not say which is meant.
         for seen in (seen for seen in finding.evidence if sightings[seen.sop_instance_uid, seen.frame] < 2):
             if task and seen.picture:
-                yield _Labelled(task, (folder / seen.picture).read_bytes(), finding.value, case=f"-{finding.number}")
+                look = _look_at((folder / seen.picture).read_bytes(), models)
+                if task != "cleansing" or look.is_endoscopy:  # Older results scored whatever a short video showed.
+                    yield _Labelled(task, look.picture, finding.value, case=f"-{finding.number}")
     if not (folder / TIMELINE_FILE).exists():
         return
     with ZipFile(folder / TIMELINE_FILE) as pictures:
@@ -100,11 +119,22 @@ def _labelled(report: Report, folder: Path) -> Iterator[_Labelled]:
         for grade in (grade for grade in grades if (grade.site != Site.OVERALL) == has_segments):
             segment = "" if grade.site in (Site.OVERALL, Site.UNKNOWN) else str(grade.site)
             for name in _worst_frames(report, grade):
-                yield _Labelled("mayo", pictures.read(name), grade.value, segment)
+                yield _Labelled("mayo", read_picture(io.BytesIO(pictures.read(name))), grade.value, segment)
         codes = ";".join(str(finding.value) for finding in signed if finding.name == "suggestion")
-        if report.findings.examination in ("colonoscopy", "gastroscopy"):
-            for name in evenly(pictures.namelist(), _MOST_OF_AN_EXAMINATION):
-                yield _Labelled("diagnosis", pictures.read(name), codes or "none")
+        if (examination := report.findings.examination) in FLEXIBLE_ENDOSCOPIES:
+            looks = [_look_at(pictures.read(name), models) for name in evenly(pictures.namelist(), _MOST_CHECKED)]
+            for picture in evenly(_showing(examination, looks), _MOST_OF_AN_EXAMINATION):
+                yield _Labelled("diagnosis", picture, codes or "none")
+
+
+def _look_at(jpeg: bytes, models: dict[str, Model]) -> Look:
+    return Look("", Frame(1, None, lambda: read_picture(io.BytesIO(jpeg))), models, seeks_text=False)
+
+
+def _showing(examination: str, looks: Sequence[Look]) -> list[Picture]:
+    """A study may hold a second examination, and an older result kept its faces, rooms and pages too."""
+    verdicts = in_parallel(lambda look: look.is_readable and look.examination.get(examination, 0) > 0.5, looks)
+    return [look.picture for look, shows in zip(looks, verdicts, strict=True) if shows]
 
 
 def _worst_frames(report: Report, grade: Finding) -> list[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from analyzers.training.layouts import rows_in_folders
 from analyzers.vocabulary import Vocabulary
 
 FOLDS = 5
+SegmentNames = Mapping[Site, Sequence[str]]
+"""The site's additions to the vocabulary."""
 _YES, _NO = {"1", "true", "yes"}, {"", "0", "false", "no"}
 
 
@@ -60,7 +62,9 @@ class Labels:
     """Where they are fixed."""
 
 
-def read_manifest(path: Path, labels: Labels, task: str = "") -> list[Example]:
+def read_manifest(
+    path: Path, labels: Labels, task: str = "", segment_names: SegmentNames | None = None
+) -> list[Example]:
     """Read every row, or name the first bad one."""
     if path.is_dir():
         rows = rows_in_folders(path, task, lambda name: labels.accepts(plain_label(name)))
@@ -68,7 +72,7 @@ def read_manifest(path: Path, labels: Labels, task: str = "") -> list[Example]:
         rows = [(f"{path}, line {line}", row) for line, row in read_table(path, ("file", "label"))]
     if not rows:
         raise ManifestError(f"{path} lists no file with a label that is {labels.description}")
-    examples, vocabulary = [], Vocabulary({})
+    examples, vocabulary = [], Vocabulary(segment_names or {})
     for place, row in rows:
         try:
             examples.append(_example(row, path if path.is_dir() else path.parent, place, vocabulary))

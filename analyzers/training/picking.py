@@ -27,7 +27,7 @@ from analyzers.progress import Progress
 from analyzers.readability import first_good_look
 from analyzers.sampling import evenly
 from analyzers.segments import SegmentFinder
-from analyzers.training.manifest import Example
+from analyzers.training.manifest import Example, SegmentNames
 from analyzers.vocabulary import Vocabulary
 
 MOST_FRAMES = 60
@@ -37,8 +37,11 @@ _UNFILTERED = ("readability", "view", "examination", "cleansing")
 
 
 class Picker:
-    def __init__(self, task: str, models: dict[str, Model], folder: Path) -> None:
+    def __init__(
+        self, task: str, models: dict[str, Model], folder: Path, segment_names: SegmentNames | None = None
+    ) -> None:
         self._task, self._models, self._folder = task, models, folder
+        self._segment_names = dict(segment_names or {})
         self._find_lesions = compile_patch_scorer(models["lesions"].weights, models["lesions"].identity.sha256)
 
     def pictures(self, rows: Sequence[Example], progress: Progress) -> tuple[list[Example], list[str]]:
@@ -66,7 +69,7 @@ class Picker:
         sources = [source for source in sources_at(row.file) if may_be_endoscopy(source.header)]
         files = [(str(source.path), source.path.stat().st_size, source.path.stat().st_mtime) for source in sources]
         models = [model.identity.sha256 for task, model in self._models.items() if task != self._task]
-        key = repr((files, models, self._task, row.segment, row.span, row.mask, is_one_of_several))
+        key = repr((files, models, self._task, row.segment, row.span, row.mask, is_one_of_several, self._segment_names))
         folder = self._folder / hashlib.sha256(key.encode()).hexdigest()[:24]
         if not (index := folder / "picked.json").exists():
             folder.mkdir(parents=True, exist_ok=True)
@@ -109,7 +112,7 @@ class Picker:
             return source, None if lesion is None else best, lesion
 
         picked: list[tuple[int, Site, str]] = []
-        finder = SegmentFinder(Vocabulary({}), ())
+        finder = SegmentFinder(Vocabulary(self._segment_names), ())
         # A capsule's frames need no search, so only as many are decoded as are kept.
         stride = max(1, frames // (40 * MOST_FRAMES)) if self._task == "cleansing" else 1
         for source, look, lesion in in_parallel(look_at, islice(self._windows(row, sources), 0, None, stride)):

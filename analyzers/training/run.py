@@ -13,7 +13,7 @@ from analyzers.models.card import Card, Provenance
 from analyzers.models.folder import ModelChoice, save_model
 from analyzers.training import cleansing, diagnosis, gates, histology, lesions, mayo, patches
 from analyzers.training.features import Schedule, Workspace, digest_of
-from analyzers.training.manifest import read_manifest, with_folds
+from analyzers.training.manifest import SegmentNames, read_manifest, with_folds
 from analyzers.training.picking import Picker
 from analyzers.training.published import cleansing as published_cleansing
 from analyzers.training.published import diagnosis as published_diagnosis
@@ -42,15 +42,16 @@ def train(
     provenance_file: Path | None = None,
     recipe_name: str = "default",
     helpers: ModelChoice | None = None,
+    segment_names: SegmentNames | None = None,
 ) -> Card:
     """`helpers` are the models that pick frames."""
     recipe = recipe_of(task, recipe_name)
     schedule = _schedule(recipe, workspace.schedule)
     provenance = _read_provenance(provenance_file, task) if provenance_file else Provenance(name=f"site-{task}")
-    rows = with_folds(read_manifest(manifest, recipe.labels, task), manifest)
+    rows = with_folds(read_manifest(manifest, recipe.labels, task, segment_names), manifest)
     seen = leaks.Seen.of(rows)
     out.mkdir(parents=True, exist_ok=True)  # Fails now, not after the training.
-    picker = Picker(task, (helpers or ModelChoice()).load(), workspace.cache / "frames")
+    picker = Picker(task, (helpers or ModelChoice()).load(), workspace.cache / "frames", segment_names)
     examples, empty = picker.pictures(rows, workspace.progress)
     if not examples:
         raise ManifestError(f"no row of {manifest} has a frame that can be used")

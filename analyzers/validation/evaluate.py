@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +18,7 @@ from analyzers.patch_method import NOT_HISTOLOGY
 from analyzers.pipeline import Pipeline
 from analyzers.progress import Progress
 from analyzers.training.diagnosis import codes_of
-from analyzers.training.manifest import Example, plain_label, read_manifest
+from analyzers.training.manifest import Example, SegmentNames, plain_label, read_manifest
 from analyzers.training.picking import Picker
 from analyzers.training.run import recipe_of
 from analyzers.validation.leaks import Seen
@@ -34,13 +34,14 @@ class Evaluation:
     helpers: ModelChoice
     """The models for every other task."""
     progress: Progress
+    segment_names: SegmentNames = field(default_factory=dict)
 
     def run(
         self, folder: Path, manifest: Path, out: Path, against: Path | None = None, reader: str = ""
     ) -> list[dict[str, Any]]:
         model = load_model(folder)
         task, labels = model.card.task, recipe_of(model.card.task).labels
-        rows = read_manifest(manifest, labels, task)
+        rows = read_manifest(manifest, labels, task, self.segment_names)
         notes = [f"Each case went through the node's analysis. The model's hash is {model.identity.sha256}."]
         for tested in filter(None, (folder, against)):
             name = load_model(tested, task).card.name
@@ -68,9 +69,8 @@ class Evaluation:
 
     def _cases(self, task: str, rows: Sequence[Example], scratch: Path) -> list[Case]:
         if task in GATES:
-            return [
-                [picture] for picture in Picker(task, self.helpers.load(), scratch).pictures(rows, self.progress)[0]
-            ]
+            picker = Picker(task, self.helpers.load(), scratch, self.segment_names)
+            return [[picture] for picture in picker.pictures(rows, self.progress)[0]]
         cases = defaultdict(list)
         for row in rows:
             cases[row.case].append(row)
@@ -81,7 +81,7 @@ class Evaluation:
 
         def answer(case: Case) -> Answer:
             try:
-                return answer_for(pipeline, task, case)
+                return answer_for(pipeline, task, case, self.segment_names)
             except MediaError as error:
                 raise ManifestError(f"{case[0].place}: {error}") from error
 

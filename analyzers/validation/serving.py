@@ -12,7 +12,7 @@ from analyzers.media.sources import Source, sources_at
 from analyzers.models.heads import class_probabilities
 from analyzers.pipeline import Pipeline
 from analyzers.request import Request
-from analyzers.training.manifest import Example
+from analyzers.training.manifest import Example, SegmentNames
 
 GATES = ("readability", "view", "examination")
 """They answer for single frames."""
@@ -28,7 +28,9 @@ class Answer:
     picture: bytes = b""
 
 
-def answer_for(pipeline: Pipeline, task: str, case: Sequence[Example]) -> Answer:
+def answer_for(
+    pipeline: Pipeline, task: str, case: Sequence[Example], segment_names: SegmentNames | None = None
+) -> Answer:
     first = case[0]
     sources = [source for row in case for source in sources_at(row.file)]
     if task in GATES:
@@ -40,7 +42,13 @@ def answer_for(pipeline: Pipeline, task: str, case: Sequence[Example]) -> Answer
     masks = {str(sources_at(row.file)[0].uid): row.mask for row in case if row.mask and task == "histology"}
     declared = next((kind for kind in ENDOSCOPIES if kind == first.examination), None)
     request = Request(
-        "", sources, declared, _ANALYZERS.get(task), annotations=Annotations(segments=segments), masks=masks
+        "",
+        sources,
+        declared,
+        _ANALYZERS.get(task),
+        segment_names=segment_names or {},
+        annotations=Annotations(segments=segments),
+        masks=masks,
     )
     analysis = pipeline.analyze(request)
     if problems := analysis.findings.problems:

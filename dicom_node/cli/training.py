@@ -4,7 +4,7 @@ import getpass
 import os
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +12,13 @@ from dicom_node.cli.models import models_in_use
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, progress_bar, say, show_table
 from dicom_node.errors import OperationError
 
+if TYPE_CHECKING:
+    from analyzers.training.manifest import SegmentNames
+
 Manifest = Annotated[Path, typer.Argument(help="A CSV with the columns file and label, or a folder of class folders.")]
-Helpers = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Use this node's other models.")]
+Helpers = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Use this node's other models and segment names.")
+]
 _SMALLER = "To make a published recipe smaller"
 _RECIPES = "As published: weak-labels and uc-former (mayo), per-code, two-stage (cleansing), patches-resnet."
 
@@ -41,7 +46,7 @@ def train(
     work, schedule = cache or out / ".unfinished", Schedule(side or 0, epochs or 0, depth or 0)
     with progress_bar() as progress:
         workspace = Workspace(work, progress, seed, schedule)
-        trained = run.train(task, manifest, out, workspace, card, recipe, models_in_use(config))
+        trained = run.train(task, manifest, out, workspace, card, recipe, models_in_use(config), _segment_names(config))
     if not cache:
         shutil.rmtree(work)
     show_table(
@@ -71,7 +76,7 @@ def evaluate(
         return name if name.exists() else dict(helpers).get(str(name), name)
 
     with progress_bar() as progress:
-        questions = Evaluation(helpers, progress).run(
+        questions = Evaluation(helpers, progress, _segment_names(config)).run(
             folder_of(model), manifest, out, against and folder_of(against), reader
         )
     for found in questions:
@@ -83,18 +88,27 @@ def evaluate(
     say(f"Read {out / 'report.html'}.")
 
 
+def _segment_names(config: Path | None) -> "SegmentNames":
+    from dicom_node.config import load_config
+
+    return load_config(config).segments if config else {}
+
+
 def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="An empty folder, for a manifest of each task.")],
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Turn the signed results into manifests, with pseudonyms and masked copies of the frames."""
     from dicom_node.export import export_signed
+    from dicom_node.installed import models_of
     from dicom_node.store.tables import AuditEntry
 
-    store = open_store(config)[1]
+    settings, store = open_store(config)
     with progress_bar() as progress:
-        counts = export_signed(store, out, progress)
+        exported = export_signed(store, out, progress, models_of(settings))
     with store.writing() as session:
-        session.add(AuditEntry(actor=getpass.getuser(), action="export for training", detail=str(counts)))
-    show_table(["Manifest", "Pictures"], [(out / f"{task}.csv", count) for task, count in counts.items()])
+        detail = f"{exported.rows}, {exported.withheld} withheld"
+        session.add(AuditEntry(actor=getpass.getuser(), action="export for training", detail=detail))
+    show_table(["Manifest", "Pictures"], [(out / f"{task}.csv", count) for task, count in exported.rows.items()])
+    say(f"Pictures withheld, as text may still show in them: {exported.withheld}.")
     say("Text is masked by a detector, which can miss some. Look through the pictures before they leave the hospital.")

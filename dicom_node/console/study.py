@@ -6,12 +6,11 @@ from typing import Annotated, Any
 from zipfile import ZipFile
 
 from fastapi import APIRouter, HTTPException, Path, Response
-from fastapi.responses import FileResponse
 from markupsafe import Markup
 from sqlalchemy import select
 
 from analyzers.annotations import Annotations, bounds_text, seconds_text
-from analyzers.findings import TIMELINE_FILE, Finding, Site, timeline_name
+from analyzers.findings import TIMELINE_FILE, Finding, Site
 from analyzers.vocabulary import DEFAULT_NAMES
 from dicom_node.console.decisions import options_for
 from dicom_node.console.pages import render
@@ -90,16 +89,22 @@ def pdf(visit: Visiting, number: int, version: int) -> Response:
     with visit.store.reading() as session:
         documents = Documents(visit.store.folder, _released(study_numbered(session, number), version))
     visit.record("view PDF", f"version {version}", number)
-    return FileResponse(documents.pdf(), filename=f"report-{number}-{version}.pdf")
+    disposition = f'attachment; filename="report-{number}-{version}.pdf"'
+    return Response(documents.pdf(), media_type="application/pdf", headers={"Content-Disposition": disposition})
 
 
 @router.get("/versions/{version}/{kind}/{name}")
 def picture(visit: Visiting, number: int, version: int, kind: str, name: PictureName) -> Response:
     with visit.store.reading() as session:
-        folder = visit.store.folder.of_result(analysis_behind(_released(study_numbered(session, number), version)))
+        result = _released(study_numbered(session, number), version)
+        folder = visit.store.folder.of_result(analysis_behind(result))
+        # The timeline's file of an older result holds every frame, whatever it shows.
+        answers = [] if kind == "evidence" else model_findings(load_report(visit.store.folder, analysis_behind(result)))
     try:
         if kind == "evidence":
             return Response((folder / kind / name).read_bytes(), media_type="image/jpeg")
+        if all(finding.picture_at(point) != name for finding in answers for point in finding.timeline):
+            raise KeyError(name)
         with ZipFile(folder / TIMELINE_FILE) as archive:
             return Response(archive.read(name), media_type="image/jpeg")
     except (FileNotFoundError, KeyError) as error:
@@ -131,7 +136,7 @@ def _timeline(finding: Finding) -> dict[str, Any]:
 
     points = [
         {
-            "picture": timeline_name(point.sop_instance_uid, point.frame),
+            "picture": finding.picture_at(point),
             "caption": f"Still, {words(point.value)}"
             if point.seconds is None
             else f"{time_words(point.seconds)}, frame {point.frame}, {words(point.value)}",

@@ -114,6 +114,17 @@ def test_readable_frames_of_a_segment_inherit_its_grade(pipeline, tmp_path, heal
     assert empty == [f"{tmp_path / 'manifest.csv'}, line 4"]
 
 
+def test_the_sites_own_segment_names_count_in_the_manifest_and_on_the_screen(pipeline, tmp_path, healthy, severe):
+    frames = held(captioned(healthy, "Blinddarm"), 5) + held(captioned(severe, "Mastdarm"), 5)
+    (tmp_path / "v.mp4").write_bytes(objects.encode(frames))
+    assert len(picked(pipeline, tmp_path, "file,label,segment\nv.mp4,3,rectum\n")[0]) == 2  # Now in the cache.
+    (tmp_path / "manifest.csv").write_text("file,label,segment\nv.mp4,3,Mastdarm\n")
+    names = {Site.CECUM: ["Blinddarm"], Site.RECTUM: ["Mastdarm"]}
+    rows = read_manifest(tmp_path / "manifest.csv", recipe_of("mayo").labels, "mayo", names)
+    (found,), _ = Picker("mayo", pipeline.models, tmp_path / "frames", names).pictures(rows, no_progress)
+    assert (found.segment, shows(found, severe)) == (Site.RECTUM, True)
+
+
 def test_two_segments_of_a_video_that_names_none_are_ambiguous(pipeline, tmp_path, healthy):
     (tmp_path / "v.mp4").write_bytes(objects.encode(held(healthy, 5)))
     with pytest.raises(ManifestError, match=r"line 2: v\.mp4: no segment is named"):

@@ -13,7 +13,7 @@ from analyzers.validation.evaluate import Evaluation
 from analyzers.validation.measures import measures_of
 from analyzers.validation.questions import Question
 from tests.support import objects
-from tests.support.findings import held
+from tests.support.findings import captioned, held
 from tests.support.node import endonode
 from tests.support.requirements import real
 
@@ -48,6 +48,17 @@ def test_pictures_of_one_patient_do_not_narrow_an_interval():
 def test_auroc_with_ties_is_scikit_learns():
     truth, score = np.random.default_rng(0).integers([2, 5], size=(200, 2)).T
     assert auroc(truth, score) == pytest.approx(roc_auc_score(truth, score))
+
+
+def test_evaluate_reads_the_sites_own_segment_names(tmp_path, healthy, severe):
+    frames = held(captioned(healthy, "Blinddarm"), 5) + held(captioned(severe, "Mastdarm"), 5)
+    (tmp_path / "v.mp4").write_bytes(objects.encode(frames))
+    (tmp_path / "m.csv").write_text("file,label,segment\nv.mp4,0,cecum\nv.mp4,3,Mastdarm\n")
+    (tmp_path / "site.toml").write_text('data_dir = "d"\n[segments]\ncecum = ["Blinddarm"]\nrectum = ["Mastdarm"]')
+    done = endonode("evaluate", "mayo", tmp_path / "m.csv", "--out", tmp_path, "--config", tmp_path / "site.toml")
+    assert done.returncode == 0, done.stderr
+    (found,) = json.loads((tmp_path / "report.json").read_text())["questions"]
+    assert [answer["answer"] for answer in found["answers"]] == ["0", "3"]
 
 
 def test_evaluate_grades_stills_and_videos_as_the_node_does(tmp_path, healthy, severe):

@@ -29,13 +29,25 @@ for (const timeline of all(".timeline")) {
     (selector) => timeline.querySelector(selector),
   );
   const axis = 0.04;
+  const blank = Object.assign(document.createElement("p"), { className: "blank" });
+  blank.textContent = "No picture was kept of this moment";
+  picture.after(blank);
+  const reveal = (shown) => {
+    picture.hidden = shown !== picture;
+    blank.hidden = shown !== blank;
+  };
   const show = () => {
     const point = points[slider.valueAsNumber];
-    picture.src = timeline.dataset.pictures + point.picture;
+    // A browser shows the last picture until the next has loaded, and that would stand over the wrong caption.
+    picture.removeAttribute("src");
+    picture.style.visibility = "hidden";
+    if (point.picture) picture.src = timeline.dataset.pictures + point.picture;
+    reveal(point.picture ? picture : blank);
     caption.textContent = slider.ariaValueText = point.caption;
     cursor.style.left = `${100 * (axis + ((1 - axis) * (slider.valueAsNumber + 0.5)) / points.length)}%`;
   };
-  picture.addEventListener("error", () => (picture.alt = "No picture was kept of this moment"));
+  picture.addEventListener("error", () => reveal(blank));
+  picture.addEventListener("load", () => (picture.style.visibility = ""));
   slider.addEventListener("input", show);
   chart.addEventListener("click", (event) => {
     const box = chart.getBoundingClientRect();
