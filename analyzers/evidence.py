@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analyzers.findings import Evidence, TimelinePoint, timeline_name
+from analyzers.media.display import AS_STORED, Display
 from analyzers.media.frames import Frame, Mask, Picture, resize
 from analyzers.media.mucosa import Mucosa
 
@@ -20,7 +21,8 @@ class Shot:
     seconds: float | None
     jpeg: bytes
     box: tuple[float, float, float, float]
-    """Left, top, width and height of the mucosa, as shares of the frame."""
+    """Left, top, width and height of the mucosa, as shares of the frame as it is shown."""
+    display: Display = AS_STORED
 
     @classmethod
     def of(cls, sop_instance_uid: str, frame: Frame, picture: Picture, mucosa: Mucosa) -> "Shot":
@@ -29,7 +31,7 @@ class Shot:
         scale = len(mucosa.picture) / max(width, height)
         shown = resize(mucosa.picture * mucosa.visible[..., None], *(max(1, round(n * scale)) for n in (width, height)))
         box = (left / columns, top / rows, width / columns, height / rows)
-        return cls(sop_instance_uid, frame.number, frame.seconds, as_jpeg(shown), box)
+        return cls(sop_instance_uid, frame.number, frame.seconds, as_jpeg(shown), box, frame.display)
 
     def picture(self) -> Picture:
         return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
@@ -62,7 +64,7 @@ class Gallery:
             shares = _contour(lesion)
             overlay = picture if overlay is None else overlay
             cv2.polylines(overlay, [(shares * size).astype(np.int32)], True, (0, 255, 255), 2, cv2.LINE_AA)
-            outline = (np.array(shot.box[:2]) + shares * shot.box[2:]).round(4).tolist()
+            outline = shot.display.as_stored(np.array(shot.box[:2]) + shares * shot.box[2:]).round(4).tolist()
         return Evidence(
             sop_instance_uid=shot.sop_instance_uid,
             frame=shot.frame,

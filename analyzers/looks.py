@@ -18,8 +18,8 @@ class Look:
     sop_instance_uid: str
     frame: Frame
     models: dict[str, Model]
-    given_mask: Mask | None = None
-    """Lesions that a person outlined, over the whole frame."""
+    stored_mask: Mask | None = None
+    """Lesions that a person outlined, over the whole frame as it is stored."""
     is_hasty: bool = False
     """Taken from a video without comparing it with its neighbours."""
     damage: MediaError | None = None
@@ -46,6 +46,11 @@ class Look:
     @lazy
     def picture(self) -> Picture:
         return self.frame.pixels()
+
+    @lazy
+    def given_mask(self) -> Mask | None:
+        """Over `picture`."""
+        return None if self.stored_mask is None else self.frame.display.fitted(self.stored_mask, self.picture.shape)
 
     @lazy
     def glance(self) -> "Look":

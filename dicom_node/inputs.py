@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydicom import Dataset, uid
-from pydicom.filereader import read_file_meta_info
-
 from analyzers.errors import MediaError
-from analyzers.media.header import frame_count, is_dicom, read_header, text_in
+from analyzers.media.archives import Scratch
+from analyzers.media.header import frame_count, text_in
+from analyzers.media.kinds import File
 from analyzers.media.pictures import read_mask
-from analyzers.media.sources import PLAIN_KINDS, Source
-from analyzers.media.storage import IMAGE_CLASSES
+from analyzers.media.sources import Source
+from analyzers.media.survey import all_files_at
 from dicom_node.errors import OperationError
+from dicom_node.strays import Homes
 from dicom_node.wrap import PlainStudy, plain_sources
 from reporting.context import is_own_output
 
@@ -23,33 +22,54 @@ from reporting.context import is_own_output
 class Inputs:
     studies: dict[str, list[Source]] = field(default_factory=lambda: defaultdict(list))
     unreadable: dict[Path, str] = field(default_factory=dict)
+    """Files that may hold pictures, and any that the user named, each with the reason why it was not read."""
     masks: dict[str, Path] = field(default_factory=dict)
+    companions: dict[Path, str] = field(default_factory=dict)
+    """Files that hold no picture of a study."""
+    strays: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By study, the reason for each unreadable file that may belong to it."""
+    names: dict[Path, Path] = field(default_factory=dict)
+    """What the user calls each source's file, which differs from its path inside a ZIP."""
+    scratch: Scratch = field(default_factory=Scratch)
 
 
 def gather(paths: Sequence[Path], plain_study: PlainStudy, mask: Path | None = None) -> Inputs:
     """DICOM goes by its Study Instance UID. The plain files of one folder make one study."""
-    inputs, plain = Inputs(), defaultdict(list)
-    for path, was_named in dict(_files(paths)).items():
-        if mask and path.is_relative_to(mask.resolve()):
-            continue
-        try:
-            if is_dicom(path):
-                if header := _image_header(path):
-                    inputs.studies[text_in(header, "StudyInstanceUID")].append(Source(path, header))
-                elif was_named:
-                    raise MediaError("it is DICOM, but not a picture or a video")
-            elif path.suffix.lower() in PLAIN_KINDS:
-                plain[path.parent].append(path)
-            elif was_named or path.suffix.lower() == ".dcm":
-                raise MediaError("it is not DICOM, MP4, JPEG or PNG")
-        except (MediaError, OSError) as error:
-            inputs.unreadable[path] = error.strerror or str(error) if isinstance(error, OSError) else str(error)
+    inputs, plain, unread = Inputs(), defaultdict(list), []
+    for file, root in {file.name: (file, root) for file, root in _files(paths, mask, inputs.scratch)}.values():
+        inputs.names[file.path] = file.name
+        if file.kind in ("picture", "video"):
+            plain[file.name.parent].append(file.path)
+        elif file.kind == "dicom" and file.header is not None:
+            inputs.studies[text_in(file.header, "StudyInstanceUID")].append(Source(file.path, file.header))
+        elif file.kind == "companion" and file.name != root:
+            inputs.companions[file.name] = file.reason
+        else:
+            inputs.unreadable[file.name] = file.reason
+            if file.kind == "unread" and (file.name != root or root.exists()):
+                unread.append((file, root))
     for files in plain.values():
-        for source in plain_sources(files, plain_study):
-            inputs.studies[source.header.StudyInstanceUID].append(source)
+        sources = plain_sources(files, plain_study)
+        inputs.studies[sources[0].header.StudyInstanceUID] += sources
+    homes = Homes({study: [inputs.names[one.path] for one in sources] for study, sources in inputs.studies.items()})
+    for file, root in unread:
+        for study_uid in homes.studies_of(file, root):
+            inputs.strays[study_uid].append(file.reason)
     if mask:
         inputs.masks = _masks([source for sources in inputs.studies.values() for source in sources], mask)
     return inputs
+
+
+def _files(paths: Sequence[Path], mask: Path | None, scratch: Scratch) -> Iterator[tuple[File, Path]]:
+    """Each with the path that led to it."""
+    for root in (path.resolve() for path in paths):
+        for file in all_files_at(root, scratch):
+            if mask and file.name.is_relative_to(mask.resolve()):
+                continue
+            if file.kind == "dicom" and file.header is not None and is_own_output(file.header):
+                yield replace(file, kind="companion", reason="it is an earlier result"), root
+            else:
+                yield file, root
 
 
 def _masks(sources: Sequence[Source], mask: Path) -> dict[str, Path]:
@@ -68,31 +88,8 @@ def _masks(sources: Sequence[Source], mask: Path) -> dict[str, Path]:
             rows, columns = read_mask(path).shape
         except MediaError as error:
             raise OperationError(f"{path}: {error}") from error
-        if (rows, columns) != (still.header.get("Rows"), still.header.get("Columns")):
+        stored = still.header.get("Rows"), still.header.get("Columns")
+        upright = stored[::-1] if still.page and still.page.display.swaps_axes else stored
+        if (rows, columns) not in (stored, upright):
             raise OperationError(f"{path} is {columns} x {rows}, which is not the size of {still.path}")
     return {still.uid: path for still, path in pairs}
-
-
-def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    for path in (path.resolve() for path in paths):
-        if not path.is_dir():
-            yield path, True
-            continue
-        for found in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in found.relative_to(path).parts)
-            is_result = found.parent.name == "evidence" and (found.parent.parent / "findings.json").exists()
-            if found.is_file() and not hidden and not is_result:
-                yield found, False
-
-
-def _image_header(path: Path) -> Dataset | None:
-    """None for a DICOMDIR, a report or anything else that has no pixels by nature."""
-    try:
-        header = read_header(path)
-    except MediaError:
-        with suppress(Exception):
-            if read_file_meta_info(path).MediaStorageSOPClassUID == uid.MediaStorageDirectoryStorage:
-                return None
-        raise
-    has_pixels = "Rows" in header or text_in(header, "SOPClassUID") in IMAGE_CLASSES
-    return header if has_pixels and not is_own_output(header) else None

@@ -39,11 +39,10 @@ class LocalRun:
     def analyze(self, study_uid: str, progress: Progress) -> tuple[Path, StudyFindings]:
         sources = self._inputs.studies[study_uid]
         rule = rule_for(self._config.rules, [source.header for source in sources])
-        folders = {source.path.parent for source in sources if source.kind == "dicom"}
+        # The file's name stays out of the report, as it may be another patient's.
         strays = [
             Problem(sop_instance_uid="unknown", reason=f"a file in the study's folder may belong to it, but {reason}")
-            for path, reason in self._inputs.unreadable.items()
-            if path.parent in folders and path.exists()
+            for reason in self._inputs.strays.get(study_uid, ())
         ]
         try:
             request = Request(

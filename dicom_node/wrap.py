@@ -6,24 +6,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
-import av
 from av.video.stream import VideoStream
-from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
 from analyzers.errors import MediaError
-from analyzers.media.pictures import read_picture
-from analyzers.media.sources import PLAIN_KINDS, Source
+from analyzers.media.completeness import container_of
+from analyzers.media.header import PARTLY_READ
+from analyzers.media.kinds import plain_kind
+from analyzers.media.pictures import pages_of, read_stored
+from analyzers.media.sources import Source, parts_of
 from analyzers.media.video import open_video
 from analyzers.models.pretrained import sha256_of
+from dicom_node.transcoding import transcode
 from reporting.context import derived_uid
 from reporting.identity import ANONYMOUS, Patient
 
-_LARGEST_FRAGMENT = 2**32 - 2
+_LARGEST_FRAGMENT, _LONGEST_SIDE = 2**32 - 2, 2**16 - 1
 _EMPTY_IF_UNKNOWN = (
     "StudyTime",
     "StudyID",
@@ -49,35 +50,61 @@ def plain_sources(files: Sequence[Path], study: PlainStudy) -> list[Source]:
     files = sorted(files, key=lambda path: natural_order(path.name))
     digests = [sha256_of(path) for path in files]
     study_uid = derived_uid("plain study", repr(study), *digests)
-    sources = []
+    sources: list[Source] = []
     for number, (path, digest) in enumerate(zip(files, digests, strict=True), start=1):
-        kind = PLAIN_KINDS[path.suffix.lower()]
-        header = _study_header(study, study_uid)
-        header.SOPClassUID = uid.VideoEndoscopicImageStorage if kind == "video" else uid.VLEndoscopicImageStorage
-        header.SOPInstanceUID = derived_uid(study_uid, str(number), digest)
-        header.SeriesInstanceUID = derived_uid(study_uid, kind)
-        header.SeriesNumber, header.InstanceNumber = 1 + (kind == "video"), number
-        # A file that cannot be opened stays in its study, whose analysis then names it.
-        with suppress(MediaError, OSError, Image.DecompressionBombError):
-            (_describe_video if kind == "video" else _describe_picture)(path, header)
-        sources.append(Source(path, header, kind))
+        kind = plain_kind(path)
+        for page in parts_of(path, kind):
+            header = _study_header(study, study_uid)
+            header.SOPClassUID = uid.VideoEndoscopicImageStorage if kind == "video" else uid.VLEndoscopicImageStorage
+            later_page = [str(page.index)] if page and page.index else []
+            header.SOPInstanceUID = derived_uid(study_uid, str(number), digest, *later_page)
+            header.SeriesInstanceUID = derived_uid(study_uid, kind)
+            header.SeriesNumber, header.InstanceNumber = 1 + (kind == "video"), len(sources) + 1
+            if page:
+                header.Columns, header.Rows = page.size
+                header.PhotometricInterpretation, header.LossyImageCompression = "RGB", "01" if page.is_lossy else ""
+            elif kind == "video":
+                # A file that cannot be opened stays in its study, whose analysis then names it.
+                with suppress(MediaError, OSError):
+                    _describe_video(path, header)
+            sources.append(Source(path, header, kind, page))
     return sources
 
 
-def write_dicom(source: Source, target: Path) -> None:
+def write_dicom(source: Source, target: Path) -> str:
+    """Returns what was wrong with a file of which only a part could be read. The object says so too."""
     header = deepcopy(source.header)
     if source.kind == "picture":
-        header.PixelData = read_picture(source.path).tobytes()
+        # DICOM has no word for a picture's orientation, so it is stored upright.
+        page = source.page or pages_of(source.path)[0]
+        picture = page.display.turned(read_stored(source.path, page.index))
+        header.Rows, header.Columns, header.PixelData = *picture.shape[:2], picture.tobytes()
+        if max(picture.shape) > _LONGEST_SIDE:
+            raise MediaError(f"it has a side past DICOM's limit of {_LONGEST_SIDE:,} pixels")
         header.save_as(target, enforce_file_format=True)
-        return
-    video = source.path
-    if not _describe_video(video, header):
-        video = target.with_suffix(".mp4")
-        _transcode(source.path, video)
+        return ""
+    fits, lack = _describe_video(video := source.path, header)
+    if not fits:
+        lack = transcode(source.path, video := target.with_suffix(".mp4"))
         _describe_video(video, header)
+    if lack:
+        header.DerivationDescription = PARTLY_READ + lack
     with target.open("wb") as file, video.open("rb") as stream:
         header.save_as(file, enforce_file_format=True)
         _append_fragments(file, stream, video.stat().st_size)
+    return lack
+
+
+def write_stand_in(sibling: Source, sop_instance_uid: str, reason: str, target: Path) -> None:
+    """An object without pixels, in place of a plain file that could not be read, so that the result says so."""
+    header = deepcopy(sibling.header)
+    for keyword in ("NumberOfFrames", "FrameTime", "FrameIncrementPointer"):
+        header.pop(keyword, None)
+    header.file_meta.TransferSyntaxUID, header.PhotometricInterpretation = uid.ExplicitVRLittleEndian, "RGB"
+    header.SOPClassUID, header.SOPInstanceUID = uid.VLEndoscopicImageStorage, sop_instance_uid
+    header.SeriesInstanceUID, header.SeriesNumber = derived_uid(header.StudyInstanceUID, "picture"), 1
+    header.DerivationDescription = PARTLY_READ + reason
+    header.save_as(target, enforce_file_format=True)
 
 
 def natural_order(name: str) -> list[str]:
@@ -110,28 +137,22 @@ def _study_header(study: PlainStudy, study_uid: str) -> Dataset:
     return header
 
 
-def _describe_picture(path: Path, header: Dataset) -> None:
-    with Image.open(path) as image:
-        header.Columns, header.Rows = image.size
-        header.PhotometricInterpretation = "RGB"
-        header.LossyImageCompression = "01" if image.format == "JPEG" else ""
-
-
-def _describe_video(path: Path, header: Dataset) -> bool:
-    """Returns whether DICOM can carry the file as it is."""
-    with path.open("rb") as file, open_video(file) as (container, stream):
+def _describe_video(path: Path, header: Dataset) -> tuple[bool, str]:
+    """Returns whether DICOM can carry the file as it is, and what is plainly wrong with it."""
+    with path.open("rb") as file, open_video(file) as video:
+        stream, container = video.stream, container_of(video.stream)
         header.Columns, header.Rows = stream.width, stream.height
-        header.NumberOfFrames = stream.frames or sum(packet.size > 0 for packet in container.demux(stream))
+        indexed = video.extent.packets if container == "mov" else 0
+        header.NumberOfFrames = indexed or sum(packet.size > 0 for packet in video.container.demux(stream))
         header.FrameTime = f"{1000 / float(stream.guessed_rate or 25):.6g}"
         header.FrameIncrementPointer = "FrameTime"
         header.PhotometricInterpretation, header.LossyImageCompression = "YBR_PARTIAL_420", "01"
-        syntax = (
-            _syntax_of(stream, path.stat().st_size) if container.format.name.startswith(("mov", "mpegts")) else None
-        )
+        syntax = _syntax_of(stream, path.stat().st_size) if container in ("mov", "mpegts") else None
+        lack = "the video is truncated" if video.extent.is_cut else ""
     if syntax == uid.HEVCM10P51:
         header.BitsAllocated, header.BitsStored, header.HighBit = 16, 10, 9
     header.file_meta.TransferSyntaxUID = syntax or uid.MPEG4HP41
-    return syntax is not None
+    return syntax is not None, lack
 
 
 def _syntax_of(stream: VideoStream, size: int) -> uid.UID | None:
@@ -148,16 +169,6 @@ def _syntax_of(stream: VideoStream, size: int) -> uid.UID | None:
         case "hevc", "yuv420p10le":
             return uid.HEVCM10P51
     return None
-
-
-def _transcode(source: Path, target: Path) -> None:
-    with source.open("rb") as file, open_video(file) as (container, stream), av.open(target, "w") as output:
-        encoder = output.add_stream("libx264", stream.guessed_rate or 25, {"crf": "17", "preset": "veryfast"})
-        encoder.width, encoder.height, encoder.pix_fmt = stream.width // 2 * 2, stream.height // 2 * 2, "yuv420p"
-        for number, frame in enumerate(container.decode(stream)):
-            frame.pts, frame.time_base = number, 1 / Fraction(stream.guessed_rate or 25)
-            output.mux(encoder.encode(frame))
-        output.mux(encoder.encode(None))
 
 
 def _append_fragments(file: BinaryIO, stream: BinaryIO, size: int) -> None:

@@ -41,7 +41,7 @@ def locate_fragments(file: BinaryIO, length: int = UNDEFINED_LENGTH) -> list[tup
 class JoinedFragments(io.RawIOBase):
     """The fragments as one seekable stream, which a decoder reads without a copy on disk or in memory."""
 
-    def __init__(self, file: BinaryIO, fragments: list[tuple[int, int]]) -> None:
+    def __init__(self, file: BinaryIO | io.RawIOBase, fragments: list[tuple[int, int]]) -> None:
         self._file = file
         self._fragments = fragments
         self._starts = [0, *accumulate(length for _, length in fragments)]
@@ -64,7 +64,7 @@ class JoinedFragments(io.RawIOBase):
             return 0
         target = memoryview(buffer)
         self._file.seek(self._fragments[index][0] + self._position - self._starts[index])
-        data = self._file.read(min(len(target), self._starts[index + 1] - self._position))
+        data = self._file.read(min(len(target), self._starts[index + 1] - self._position)) or b""
         target[: len(data)] = data
         self._position += len(data)
         return len(data)

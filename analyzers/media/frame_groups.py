@@ -33,11 +33,19 @@ class IrregularError(Exception):
 class Codec:
     name: str
     extradata: bytes | None
+    colorspace: int
+    color_range: int
+    """These two may stand in the container alone, as in an MP4's `colr` box."""
+
+    @classmethod
+    def of(cls, context: VideoCodecContext) -> "Codec":
+        return cls(context.name, context.extradata, context.colorspace, context.color_range)
 
     def decoder(self) -> VideoCodecContext:
         decoder = av.CodecContext.create(self.name, "r")
         assert isinstance(decoder, VideoCodecContext)
         decoder.extradata, decoder.options, decoder.thread_count = self.extradata, dict(DECODER_OPTIONS), 1
+        decoder.colorspace, decoder.color_range = self.colorspace, self.color_range
         return decoder
 
 
@@ -52,10 +60,11 @@ class Group:
 
     def __init__(self, codec: Codec, packets: list[Packet]) -> None:
         self._codec, self._packets = codec, packets
-        self.timestamps = [packet.pts for packet in packets if packet.pts is not None]
-        if len(set(self.timestamps)) < len(packets):
+        if len({packet.pts for packet in packets} - {None}) < len(packets):
             raise IrregularError
-        self.start, self.key_bytes = self.timestamps[0], packets[0].size
+        # An edit list hides frames that others are predicted from.
+        self.timestamps = [packet.pts or 0 for packet in packets if not packet.is_discard]
+        self.start, self.key_bytes = packets[0].pts or 0, packets[0].size
         self._lock = threading.Lock()
         self._slots: WeakValueDictionary[int, _Slot] = WeakValueDictionary()
         self._cursor: _Cursor | None = None
@@ -64,10 +73,26 @@ class Group:
         decoder = self._codec.decoder()
         return next(iter(decoder.decode(self._packets[0]) + decoder.decode(None)), None)
 
+    def check_end(self) -> None:
+        """Decode up to the last packet, if that takes little."""
+        last = self._packets[-1].pts or 0
+        if len(self.timestamps) <= _SHORT_GROUP and last >= self.start:
+            try:
+                self.pixels_at(last)()
+            except MediaError as error:
+                raise MediaError("the video is truncated or corrupt: its last frames are damaged") from error
+
+    def first_shown(self, decoder: VideoCodecContext) -> av.VideoFrame:
+        wanted = self._packets if self._packets[0].is_discard else self._packets[:1]
+        for packet in (*wanted, None):
+            if frames := decoder.decode(packet):
+                return frames[0]
+        raise IrregularError
+
     def pixels_at(self, timestamp: int) -> Callable[[], Picture]:
         if timestamp == self.start:
             return partial(_checked, self._key_picture)
-        slot = self._slots[timestamp] = _Slot()
+        slot = self._slots.setdefault(timestamp, _Slot())
         return partial(_checked, partial(self._predicted, timestamp, slot))
 
     def _key_picture(self) -> Picture | None:

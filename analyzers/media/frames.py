@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzers.media.display import AS_STORED, Display
+
 Picture = NDArray[np.uint8]
 """Rows x columns x RGB."""
 
@@ -29,6 +31,19 @@ class Frame:
     """Of neighbouring frames, the highest is looked at. It is 0 for one that needs others decoded first."""
     is_bulky: bool = False
     """It holds its decoded pixels at full size."""
+    display: Display = AS_STORED
+    """What was done to the stored pixels to give `pixels`."""
+
+    def displayed(self, display: Display) -> "Frame":
+        """Upright and with square pixels, from a frame as it is stored."""
+        if display == AS_STORED:
+            return self
+
+        def pixels() -> Picture:
+            stored = self.pixels()
+            return display.turned(resize(stored, *working_size(*display.stretched(stored.shape[1], stored.shape[0]))))
+
+        return replace(self, pixels=pixels, display=display)
 
     def showing(self, picture: Picture) -> "Frame":
         return replace(self, pixels=lambda: picture, is_bulky=False)

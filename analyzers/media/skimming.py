@@ -3,21 +3,22 @@
 A frame's number is its rank by timestamp. Wherever a stream gives reason to doubt that, it is decoded in full.
 """
 
-import io
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from typing import cast
 
 import av
 from av.container import Flags, InputContainer
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
+from analyzers.media.completeness import Readable, container_of
+from analyzers.media.display import Display
 from analyzers.media.frame_groups import Codec, Group, IrregularError, Packet
 from analyzers.media.frames import Frame
 from analyzers.media.limits import check_dimensions
 from analyzers.media.video import (
     Clock,
-    check_complete,
+    Video,
     has_a_timed_packet_for_each_frame,
     open_video,
     video_frames,
@@ -28,13 +29,13 @@ _MOST_PACKETS, _MOST_BYTES = 900, 64_000_000
 _CHECKED_KEY_FRAMES = 2
 
 
-def skimmed_frames(file: BinaryIO | io.RawIOBase, announced_frames: int = 0) -> Iterator[Frame]:
+def skimmed_frames(file: Readable, announced_frames: int = 0, announced_aspect: float = 1) -> Iterator[Frame]:
     """Leaves out the few frames that need the key frame before the last."""
     number = 0
     try:
-        with open_video(file) as (container, stream):
-            clock, tick = Clock(stream), float(stream.time_base or 0)
-            for group in _groups(container, stream):
+        with open_video(file) as video:
+            clock, tick = Clock(video.stream), float(video.stream.time_base or 0)
+            for group, display in _groups(video, announced_aspect):
                 for timestamp in sorted(group.timestamps):
                     number += 1
                     check_dimensions(0, 0, number)
@@ -42,27 +43,35 @@ def skimmed_frames(file: BinaryIO | io.RawIOBase, announced_frames: int = 0) -> 
                     # A smeared or dark view compresses well, so the largest key frame is the likeliest to be readable.
                     preference = group.key_bytes if timestamp == group.start else 0
                     if timestamp >= group.start:
-                        yield Frame(number, seconds, group.pixels_at(timestamp), preference)
-            check_complete(number, stream.frames or announced_frames)
+                        yield Frame(number, seconds, group.pixels_at(timestamp), preference).displayed(display)
+            video.check_all_read(number, number, announced_frames)
+            if container_of(video.stream).startswith("mpeg"):  # Nothing else tells of a cut between two of its packs.
+                group.check_end()
     except IrregularError:
-        file.seek(0)
-        yield from (frame for frame in video_frames(file, announced_frames) if frame.number > number)
+        yield from (frame for frame in video_frames(file, announced_frames, announced_aspect) if frame.number > number)
 
 
-def _groups(container: InputContainer, stream: VideoStream) -> Iterator[Group]:
-    codec, count = Codec(stream.codec_context.name, stream.codec_context.extradata), 0
+def _groups(video: Video, announced_aspect: float) -> Iterator[tuple[Group, Display]]:
+    codec, display, checked = Codec.of(video.stream.codec_context), None, 0
+    video.stream.codec_context.thread_count = 1  # It decodes one frame.
     try:
-        for count, packets in enumerate(_between_key_frames(container, stream, codec), start=1):
-            group = Group(codec, packets)
-            if count == 1 and min(group.timestamps) < group.start:
-                raise IrregularError
+        for packets in _between_key_frames(video.container, video.stream, codec):
+            if not (group := Group(codec, packets)).timestamps:
+                continue
+            if not display:
+                if min(group.timestamps) < group.start:
+                    raise IrregularError
+                # Only the stream's own decoder hears of the container's rotation.
+                display = video.display(group.first_shown(video.stream.codec_context), announced_aspect)
             # Streams that refresh a strip at a time flag frames as key that are not whole.
-            if count <= _CHECKED_KEY_FRAMES and not ((key := group.key_frame()) and key.pict_type == PictureType.I):
-                raise IrregularError
-            yield group
+            if checked < _CHECKED_KEY_FRAMES and not packets[0].is_discard:
+                checked += 1
+                if not ((key := group.key_frame()) and key.pict_type == PictureType.I):
+                    raise IrregularError
+            yield group, display
     except av.FFmpegError as error:
         raise IrregularError from error
-    if not count:
+    if not display:
         raise IrregularError
 
 
@@ -81,7 +90,7 @@ def _between_key_frames(container: InputContainer, stream: VideoStream, codec: C
             packets, size = [], 0
         packets.append(packet)
         size += packet.size
-        is_odd = packet.is_corrupt or packet.is_discard or packet.has_sidedata("new_extradata")
+        is_odd = packet.is_corrupt or packet.has_sidedata("new_extradata")
         if is_odd or not packets[0].is_keyframe or len(packets) > _MOST_PACKETS or size > _MOST_BYTES:
             raise IrregularError
         inspector.decode(packet)

@@ -1,7 +1,10 @@
 """The files of a study, behind one interface."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -9,16 +12,15 @@ from pydicom import Dataset, uid
 
 from analyzers.errors import MediaError
 from analyzers.media import dicom
-from analyzers.media.frames import Frame, to_working_size
-from analyzers.media.header import is_dicom, read_header, text_in
-from analyzers.media.pictures import read_picture
+from analyzers.media.archives import Scratch
+from analyzers.media.frames import Frame, Picture, to_working_size
+from analyzers.media.header import text_in
+from analyzers.media.kinds import PLAIN_KINDS as PLAIN_KINDS
+from analyzers.media.kinds import File, PlainKind
+from analyzers.media.pictures import Page, pages_of, read_stored
 from analyzers.media.skimming import skimmed_frames
+from analyzers.media.survey import all_files_at, files_at
 from analyzers.media.video import video_frames
-
-PLAIN_KINDS: dict[str, Literal["picture", "video"]] = {
-    **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"), "picture"),
-    **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"), "video"),
-}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Source:
     header: Dataset
     """A plain file has the header that it would get when wrapped as DICOM."""
     kind: Literal["dicom", "picture", "video"] = "dicom"
+    page: Page | None = None
+    """Pages differ in size, so each is a source of its own. None stands for the whole file."""
+    scratch: Scratch | None = field(default=None, compare=False)
+    """Keeps a file that was unpacked from a ZIP."""
 
     @property
     def uid(self) -> uid.UID:
@@ -41,32 +47,61 @@ class Source:
         if self.kind == "dicom":
             yield from dicom.dicom_frames(self.path, read_video)
         elif self.kind == "picture":
-            yield Frame(1, None, lambda: to_working_size(read_picture(self.path)))
+            for number, page in enumerate([self.page] if self.page else pages_of(self.path), start=1):
+                yield Frame(number, None, partial(self._stored, page)).displayed(page.display)
         else:
             with self.path.open("rb") as file:
-                yield from read_video(file, 0)
+                yield from read_video(file, 0, 1)
+
+    def _stored(self, page: Page) -> Picture:
+        return to_working_size(read_stored(self.path, page.index))
+
+
+def parts_of(path: Path, kind: PlainKind) -> Sequence[Page | None]:
+    """One for each source that a plain file gives. A file that cannot be opened gives one, which then says why."""
+    with suppress(MediaError):
+        if kind == "picture":
+            return pages_of(path)
+    return [None]
 
 
 def files_under(path: Path) -> list[Path]:
-    """The file itself, or a folder's pictures, videos and DICOM objects."""
+    """The file itself, or a folder's pictures, videos, DICOM objects and ZIPs. Its other files are logged."""
     if not path.is_dir():
         return [path]
-    files = (file for file in sorted(path.rglob("*")) if file.is_file() and file.name.upper() != "DICOMDIR")
-    shown = (file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
-    return [file for file in shown if file.suffix.lower() in PLAIN_KINDS or is_dicom(file)]
+    return [file.path for file in _readable(files_at(path))]
 
 
 def sources_at(path: Path) -> list[Source]:
     """For work that needs no patient, where a plain file gets only the header that analysis asks for."""
-    sources = []
-    for number, file in enumerate(files_under(path), start=1):
-        if is_dicom(file):
-            sources.append(Source(file, read_header(file)))
-        elif kind := PLAIN_KINDS.get(file.suffix.lower()):
-            header = Dataset()
-            header.SOPClassUID, header.InstanceNumber = uid.VLEndoscopicImageStorage, number
-            header.SOPInstanceUID = uid.generate_uid(entropy_srcs=[ascii(file)])
-            sources.append(Source(file, header, kind))
+    sources: list[Source] = []
+    files = all_files_at(path, scratch := Scratch())
+    if len(files) == 1 and files[0].reason:
+        raise MediaError(f"{files[0].name.name} was not read: {files[0].reason}")
+    for file in _readable(files):
+        kept = None if file.path == file.name else scratch
+        if file.kind == "picture" or file.kind == "video":
+            for page in parts_of(file.path, file.kind):
+                header = Dataset()
+                header.SOPClassUID, header.InstanceNumber = uid.VLEndoscopicImageStorage, len(sources) + 1
+                later_page = [str(page.index)] if page and page.index else []
+                header.SOPInstanceUID = uid.generate_uid(entropy_srcs=[ascii(file.name), *later_page])
+                sources.append(Source(file.path, header, file.kind, page, kept))
+        elif file.header is not None:
+            sources.append(Source(file.path, file.header, scratch=kept))
     if not sources:
         raise MediaError(f"{path.name} holds no picture, video or DICOM object")
     return sources
+
+
+def _readable(files: Sequence[File]) -> Iterator[File]:
+    for file in files:
+        if file.kind in ("unread", "companion"):
+            _warn_once(f"{str(file.name)!r} was not read: {file.reason}")
+        else:
+            yield file
+
+
+@cache
+def _warn_once(line: str) -> None:
+    logging.getLogger(__name__).warning(line)

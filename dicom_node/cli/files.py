@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dicom_node.inputs import Inputs
     from reporting.identity import Patient
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM files, folders, MP4, JPEG or PNG.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, video, pictures, folders or ZIPs.")]
 
 
 def analyze(
@@ -67,10 +67,11 @@ def analyze(
                 all_well = False
                 continue
             _show(folder, findings)
-            paths_by_uid = {str(source.uid): source.path for source in sources}
             for problem in findings.problems:
-                if problem.sop_instance_uid in paths_by_uid:
-                    complain(f"{paths_by_uid[problem.sop_instance_uid]}: {problem.reason}")
+                # Of several files with one UID, any may be the one.
+                files = [inputs.names[one.path] for one in sources if one.uid == problem.sop_instance_uid.split("#")[0]]
+                if files:
+                    complain(f"{' or '.join(map(str, files[:3]))}{' or another' * (len(files) > 3)}: {problem.reason}")
             if findings.held:
                 complain(f"study {study_uid} is held, with no SR or ORU: {findings.held}")
             all_well &= not findings.problems and not findings.held
@@ -120,9 +121,12 @@ def send(
     all_well = not inputs.unreadable
     with progress_bar() as progress:
         for study_uid, sources in inputs.studies.items():
-            failures = list(send_study(sources, peer, caller, progress))
+            strays = inputs.strays.get(study_uid, ())
+            failures = list(send_study(sources, peer, caller, progress, strays))
             for path, reason in failures:
-                complain(f"{path}: {reason}")
+                complain(f"{inputs.names[path]}: {reason}")
+            if strays and sources[0].kind == "dicom":
+                complain(f"study {study_uid} may lack a file that was not read, and its result cannot tell")
             say(f"Sent {len(sources) - len(failures)} of {len(sources)} objects of study {study_uid}")
             all_well &= not failures
     raise typer.Exit(0 if all_well else 1)
@@ -135,6 +139,7 @@ def gather_inputs(
     from dicom_node.logs import silence_libraries
     from dicom_node.stated import stated_date, stated_text
     from dicom_node.wrap import PlainStudy
+    from reporting.context import without_control_characters
 
     silence_libraries()
     accession, date = (
@@ -142,6 +147,8 @@ def gather_inputs(
         stated_date("--study-date", study_date),
     )
     inputs = gather(paths, PlainStudy(patient, accession, date), mask)
+    for path, reason in inputs.companions.items():
+        typer.echo(without_control_characters(f"passed over: {path}: {reason}"), err=True)
     for path, reason in inputs.unreadable.items():
         complain(f"{path}: {reason}")
     if not inputs.studies:

@@ -12,8 +12,10 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData, UploadFile
 
 from analyzers.errors import EndonodeError, MediaError
-from analyzers.media.header import read_header
-from analyzers.media.sources import PLAIN_KINDS
+from analyzers.media.archives import Scratch
+from analyzers.media.header import is_dicom, read_header
+from analyzers.media.kinds import File
+from analyzers.media.survey import all_files_at
 from dicom_node.console.pages import render
 from dicom_node.console.visit import LOGIN_COOKIE, Visit, Visiting, read_form, text_of
 from dicom_node.errors import OperationError
@@ -29,14 +31,18 @@ router = APIRouter(prefix="/upload")
 @router.get("")
 def upload_page(visit: Visiting) -> Response:
     visit.require("operate")
-    return render(visit.request, "upload.html", fault="", entered={}, suffixes=PLAIN_KINDS)
+    return render(visit.request, "upload.html", fault="", entered={})
+
+
+def _room(visit: Visit) -> float:
+    # A file lies on the disk three times for a moment: as received, as a file with a name, and as DICOM.
+    room = (visit.store.folder.free_bytes() - visit.config.storage.reserve_gb * 1e9) / 3
+    return max(0, min(visit.console.max_upload_gb * 1e9, room))
 
 
 async def _files_form(visit: Visiting) -> AsyncIterator[FormData]:
     visit.require("operate")
-    # A file lies on the disk three times for a moment: as received, as a file with a name, and as DICOM.
-    room = (visit.store.folder.free_bytes() - visit.config.storage.reserve_gb * 1e9) / 3
-    form = await read_form(visit.request, LOGIN_COOKIE, max(0, min(visit.console.max_upload_gb * 1e9, room)))
+    form = await read_form(visit.request, LOGIN_COOKIE, _room(visit))
     yield form
     await form.close()
 
@@ -49,23 +55,41 @@ def upload(visit: Visiting, form: Annotated[FormData, Depends(_files_form)]) -> 
             *(text_of(form, name) for name in ("patient-id", "issuer", "patient-name", "birth-date"))
         )
         study = PlainStudy(patient, stated_text("the accession number", text_of(form, "accession"), 16), "", "Upload")
-        with TemporaryDirectory() as scratch:
-            number = _take_in(visit, _as_dicom(files, study, Path(scratch)))
+        with TemporaryDirectory() as folder, Scratch() as unpacked:
+            names, companions = _plain_files(files, Path(folder), unpacked, _room(visit))
+            number = _take_in(visit, _as_dicom(names, study, Path(folder)), companions)
     except EndonodeError as error:
-        return render(visit.request, "upload.html", 400, fault=str(error), entered=form, suffixes=PLAIN_KINDS)
+        return render(visit.request, "upload.html", 400, fault=str(error), entered=form)
     return RedirectResponse(f"/studies/{number}", 303)
 
 
-def _as_dicom(files: Sequence[UploadFile], study: PlainStudy, scratch: Path) -> list[Path]:
-    if not files:
+def _plain_files(
+    uploads: Sequence[UploadFile], folder: Path, unpacked: Scratch, room: float
+) -> tuple[dict[Path, str], list[str]]:
+    """The pictures and videos, each with its name, and the names of what a ZIP held besides."""
+    names, companions = {}, []
+    for index, upload in enumerate(sorted(uploads, key=lambda upload: natural_order(str(upload.filename)))):
+        suffix = PurePosixPath(str(upload.filename)).suffix
+        with (path := folder / f"{index}{suffix if suffix[1:].isalnum() else ''}"[:32]).open("wb") as copy:
+            shutil.copyfileobj(upload.file, copy, 2**20)
+        # A DICOMDIR would lead to the files beside it, so DICOM is turned away unopened.
+        for file in [File(path, path, "dicom")] if is_dicom(path) else all_files_at(path, unpacked, int(room)):
+            name = str(upload.filename) + str(file.name).removeprefix(str(path))
+            if file.kind in ("picture", "video"):
+                names[file.path] = name
+                room -= file.path.stat().st_size
+            elif file.kind == "dicom":
+                raise OperationError(f"{name} is not a video or a picture; push DICOM with `endonode send`")
+            elif file.kind == "companion" and file.name != path:
+                companions.append(name)
+            else:
+                raise OperationError(f"{name} is not a video or a picture that can be read: {file.reason}")
+    if not names:
         raise OperationError("choose a video or some pictures")
-    names = {}
-    for index, file in enumerate(sorted(files, key=lambda file: natural_order(str(file.filename)))):
-        if (suffix := PurePosixPath(str(file.filename)).suffix.lower()) not in PLAIN_KINDS:
-            raise OperationError(f"{file.filename} is not a video or a picture; push DICOM with `endonode send`")
-        with (path := scratch / f"{index}{suffix}").open("wb") as copy:
-            shutil.copyfileobj(file.file, copy, 2**20)
-        names[path] = file.filename
+    return names, companions
+
+
+def _as_dicom(names: dict[Path, str], study: PlainStudy, scratch: Path) -> list[Path]:
     wrapped: list[Path] = []
     for source in plain_sources(list(names), study):
         wrapped.append(scratch / f"wrapped-{len(wrapped)}.dcm")
@@ -78,7 +102,7 @@ def _as_dicom(files: Sequence[UploadFile], study: PlainStudy, scratch: Path) -> 
     return wrapped
 
 
-def _take_in(visit: Visit, files: Sequence[Path]) -> int:
+def _take_in(visit: Visit, files: Sequence[Path], companions: Sequence[str]) -> int:
     arrivals = [Arrival(read_header(path), "CONSOLE", visit.config.dicom.ae_title, "") for path in files]
     with visit.store.writing() as session:
         study_of(session, arrivals[0]).is_upload = True
@@ -87,5 +111,6 @@ def _take_in(visit: Visit, files: Sequence[Path]) -> int:
     with visit.store.writing() as session:
         if (study := study_of(session, arrivals[0])).is_open:
             new_version(study)
-        session.add(AuditEntry(study_id=study.id, actor=visit.user.name, action="upload", detail=f"{len(files)} files"))
+        detail = f"{len(files)} files" + (f"; passed over: {', '.join(companions)}" if companions else "")
+        session.add(AuditEntry(study_id=study.id, actor=visit.user.name, action="upload", detail=detail))
         return study.id

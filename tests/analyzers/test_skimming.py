@@ -71,7 +71,8 @@ def test_the_most_detailed_key_frame_is_preferred():
 
 
 def test_damaged_frames_are_never_shown_and_later_ones_keep_their_numbers():
-    whole = objects.encode(PICTURES, 25, g="14")
+    # With its assembly, x264 gives other bytes now and then, and not all damage can be detected.
+    whole = objects.encode(PICTURES, 25, g="14", **{"x264-params": "asm=0"})
     reference = {frame.number: (frame.seconds, frame.pixels()) for frame in video_frames(io.BytesIO(whole))}
     middle, shown, faults = len(whole) // 2, [], []
     try:

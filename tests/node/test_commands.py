@@ -9,7 +9,7 @@ from pydicom import dcmread, uid
 from dicom_node.config import load_config
 from dicom_node.demo.peers import free_port
 from dicom_node.errors import ConfigError
-from tests.support import objects
+from tests.support import files, objects
 from tests.support.node import endonode, parse
 from tests.support.reports import numbers, text_of
 
@@ -109,6 +109,35 @@ def test_send_wraps_plain_files_and_transcodes_what_dicom_cannot_carry(node, pla
     syntaxes = sorted(dcmread(path).file_meta.TransferSyntaxUID for path in node.stored_files())
     assert syntaxes == [uid.ExplicitVRLittleEndian, uid.MPEG4HP41, uid.MPEG4HP41]
     assert (node.pacs.reports[0].PatientID, "INCOMPLETE" in text_of(node.pacs.reports[0])) == ("P-1", False)
+
+
+def test_a_wmv_beside_a_still_is_graded_and_a_file_that_is_not_read_is_named(tmp_path):
+    blank = {"a.jpg": objects.jpeg(files.flat()), "notes.txt": b"text"}
+    severe = files.video([objects.drawn_colon()] * 3, "asf", "wmv2")
+    files.write(tmp_path, {"a.zip": files.zipped(blank | {"b.wmv": severe}), "b.zip": files.zipped(blank)})
+    files.write(tmp_path / "c", {"a.jpg": objects.jpeg(files.flat(9)), "b.heic": files.HEIC})
+    done = endonode("analyze", "a.zip", "b.zip", "c", "--out", "out", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("error: "), done.stderr.count("notes.txt: it is text")) == (1, 1, 2)
+    assert "b.heic: it is a HEIF picture" in done.stderr
+    outcomes = {
+        (
+            json.loads((folder / "findings.json").read_text())["findings"][0]["value"],
+            b"INCOMPLETE" in (folder / "oru.hl7").read_bytes(),
+            "INCOMPLETE" in text_of(dcmread(folder / "sr.dcm")),
+        )
+        for folder in (tmp_path / "out").iterdir()
+    }
+    assert outcomes == {(2, False, False), (None, False, False), (None, True, True)}
+
+
+def test_the_result_of_a_sent_study_says_which_files_could_not_be_read(node, tmp_path):
+    clip = files.video([objects.drawn_colon()] * 9, "avi", "mjpeg")
+    contents = {"a.jpg": objects.jpeg(objects.drawn_colon()), "b.avi": clip[:-9999], "c.mp4": b"", "d": files.HEIC}
+    done = node.start().command("send", files.write(tmp_path / "in", contents), "--patient-id", "P-1")
+    assert (done.returncode, done.stderr.count("error: ")) == (1, 3)
+    node.reaches("delivered", done.stdout.split()[-1])
+    report = text_of(node.pacs.reports[0])
+    assert all(words in report for words in ("INCOMPLETE: 3 objects", "HEIF", "the video is truncated"))
 
 
 def test_the_demo_returns_a_graded_study_marked_as_synthetic(tmp_path):
