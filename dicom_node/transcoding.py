@@ -9,7 +9,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
 from analyzers.errors import MediaError
-from analyzers.media.colour import Matrix, as_yuv420, matrix_of
+from analyzers.media.colour import Matrix, as_yuv420, is_hdr, matrix_of
 from analyzers.media.video import display_matrix, intact_frames, open_video
 
 _TICK = Fraction(1, 1000)
@@ -40,6 +40,8 @@ def _encoder(output: OutputContainer, original: VideoStream, first: av.VideoFram
     encoder.width, encoder.height = (max(2, side // 2 * 2) for side in (first.width, first.height))
     encoder.pix_fmt, encoder.codec_context.time_base = "yuv420p", _TICK
     encoder.colorspace, encoder.color_range = matrix_of(first), ColorRange.MPEG
+    if is_hdr(first):
+        encoder.color_trc, encoder.color_primaries = first.color_trc, first.color_primaries
     if original.sample_aspect_ratio:
         encoder.codec_context.sample_aspect_ratio = original.sample_aspect_ratio
     encoder.set_display_matrix(display_matrix(first))

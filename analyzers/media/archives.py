@@ -14,6 +14,8 @@ from analyzers.errors import MediaError, first_line
 from analyzers.media.limits import MAX_UNPACKED_FILES, MAX_ZIP_RATIO, ZIP_ALLOWANCE_BYTES
 
 _FAULTS = (BadZipFile, EOFError, NotImplementedError, OSError, ValueError, zlib.error)
+_LONGEST_NAME = 400
+"""Of a member with its folders, which bounds how deep they go."""
 
 
 class NoArchiveError(Exception):
@@ -70,7 +72,7 @@ def unpack(archive: Path, folder: Path, allowance: Allowance) -> dict[Path, str]
                 raise MediaError(f"it unpacks to {size / 1e6:,.0f} MB, and the folder for temporary files lacks room")
             failures = {}
             for number, member in enumerate(members):
-                target = folder.joinpath(*_safe_parts(member.filename))
+                target = folder.joinpath(*_safe_parts(member.filename[-_LONGEST_NAME:]))
                 try:
                     if target in failures or target.exists():  # A ZIP may hold one name twice.
                         target = target.with_stem(f"{target.stem}~{number}")

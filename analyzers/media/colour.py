@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 import av
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 
 class Matrix(IntEnum):
@@ -38,9 +38,26 @@ def matrix_of(frame: av.VideoFrame) -> Matrix:
     return Matrix.BT709 if is_hd else Matrix.BT601
 
 
+def is_hdr(frame: av.VideoFrame) -> bool:
+    curves = ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67
+    return frame.color_trc in curves and frame.color_primaries == ColorPrimaries.BT2020
+
+
 def as_rgb(converter: VideoReformatter, frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
     source = _COLORSPACES[matrix_of(frame)]
-    return converter.reformat(frame, width, height, "rgb24", source, interpolation="AREA", threads=1)
+    # Taken as they are, HDR's samples would make red mucosa pale.
+    curve, primaries = (ColorTrc.BT709, ColorPrimaries.BT709) if is_hdr(frame) else (None, None)
+    return converter.reformat(
+        frame,
+        width,
+        height,
+        "rgb24",
+        source,
+        interpolation="AREA",
+        dst_color_trc=curve,
+        dst_color_primaries=primaries,
+        threads=1,
+    )
 
 
 def as_yuv420(

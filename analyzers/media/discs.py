@@ -10,8 +10,8 @@ from pathlib import Path
 from pydicom import Dataset
 
 from analyzers.errors import MediaError
-from analyzers.media.header import is_dicom, items_in, number_in, text_in
-from analyzers.media.kinds import File
+from analyzers.media.header import items_in, number_in, text_in
+from analyzers.media.kinds import File, is_damaged_dicom
 from analyzers.media.pictures import pages_of
 
 _EXTRA = re.compile(r"ihe_pdi|viewer|thumb|icon|logo|splash|banner|autorun|html|help|read.?me|manual|licen[cs]e", re.I)
@@ -43,7 +43,7 @@ def entries_of(dicomdir: File) -> list[Entry]:
     for record in records:
         if (file_id := text_in(record, "ReferencedFileID")) and text_in(record, "RecordInUseFlag") != "0":
             path = dicomdir.path.parent
-            for part in re.split(r"[/\\]", file_id.replace("\0", "")):  # No listing has "..", so none leads out.
+            for part in re.split(r"[/\\]", file_id.replace("\0", "")[:200]):  # No listing has "..", so none leads out.
                 path = listing(path).get(_plain_name(part), path / (part if part.strip(".") else "_"))
             is_image = text_in(record, "DirectoryRecordType") in ("IMAGE", "")
             entries.append(Entry(path, studies.get(record.seq_item_tell, ""), is_image))
@@ -59,7 +59,7 @@ def without_extras(files: Sequence[File], root: Path, listed: set[Path]) -> Iter
         place = inside.get(file.path)
         if place and file.kind in ("picture", "video", "zip", "unread") and file.path not in listed:
             is_extra = _EXTRA.search(str(place)) or place.parts[0] in software
-            if (is_extra and not _may_be_dicom(file.path)) or _is_small_picture(file):
+            if (is_extra and not is_damaged_dicom(file)) or _is_small_picture(file):
                 file = replace(file, kind="companion", reason="it is a disc's thumbnail, logo or viewer")
         yield file
 
@@ -79,12 +79,6 @@ def _studies_by_offset(records: Sequence[Dataset]) -> Iterator[tuple[int, str]]:
 def _plain_name(name: str) -> str:
     """A CD mounted without its long names shows IM1 as im1 or as IM1.;1."""
     return name.strip().removesuffix(";1").removesuffix(".").casefold()
-
-
-def _may_be_dicom(path: Path) -> bool:
-    with suppress(OSError):
-        return is_dicom(path)
-    return False
 
 
 def _is_small_picture(file: File) -> bool:

@@ -33,19 +33,19 @@ class IrregularError(Exception):
 class Codec:
     name: str
     extradata: bytes | None
-    colorspace: int
-    color_range: int
-    """These two may stand in the container alone, as in an MP4's `colr` box."""
+    colours: tuple[int, int, int, int]
+    """Matrix, range, transfer curve and primaries. They may stand in the container alone, as in an MP4's `colr` box."""
 
     @classmethod
     def of(cls, context: VideoCodecContext) -> "Codec":
-        return cls(context.name, context.extradata, context.colorspace, context.color_range)
+        colours = context.colorspace, context.color_range, context.color_trc, context.color_primaries
+        return cls(context.name, context.extradata, colours)
 
     def decoder(self) -> VideoCodecContext:
         decoder = av.CodecContext.create(self.name, "r")
         assert isinstance(decoder, VideoCodecContext)
         decoder.extradata, decoder.options, decoder.thread_count = self.extradata, dict(DECODER_OPTIONS), 1
-        decoder.colorspace, decoder.color_range = self.colorspace, self.color_range
+        decoder.colorspace, decoder.color_range, decoder.color_trc, decoder.color_primaries = self.colours
         return decoder
 
 

@@ -1,9 +1,11 @@
 """Say what a file is from what it holds. Its name counts only where it cannot be opened."""
 
+import io
 import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -74,6 +76,12 @@ def plain_kind(path: Path) -> PlainKind:
     return "video" if identified(path, path).kind == "video" else "picture"
 
 
+def is_damaged_dicom(file: File) -> bool:
+    with suppress(OSError):
+        return file.kind == "unread" and is_dicom(file.path)
+    return False
+
+
 def _dicom(file: File) -> File:
     with open_dicom(file.path) as dicom:
         header = dicom.header
@@ -110,12 +118,19 @@ def _picture_kind(path: Path) -> PlainKind:
     with open_picture(path) as image:
         if image.format in ("GIF", "PNG") and getattr(image, "n_frames", 1) > _LONGEST_SERIES:
             return "video"
-        is_jpeg = image.format == "JPEG" and "mp" not in image.info
-    if is_jpeg:  # Pillow would take a Motion JPEG stream for its first frame.
-        with path.open("rb") as file:
-            if _JPEG_AFTER_JPEG.search(file.read(2**23)):
-                return "video"
-    return "picture"
+        is_stream = image.format == "JPEG" and "mp" not in image.info and _has_more_jpegs(path, image.size)
+        return "video" if is_stream else "picture"
+
+
+def _has_more_jpegs(path: Path, size: tuple[int, int]) -> bool:
+    """Pillow would take a Motion JPEG stream for its first frame. A camera's previews have another size."""
+    with path.open("rb") as file:
+        data = file.read(2**23)
+    for join in islice(_JPEG_AFTER_JPEG.finditer(data), 8):
+        with suppress(MediaError), open_picture(io.BytesIO(data[join.end() - 3 :])) as following:
+            if following.size == size:
+                return True
+    return False
 
 
 def _other_kind(path: Path, head: bytes) -> tuple[Kind, str]:

@@ -58,15 +58,17 @@ def _groups(video: Video, announced_aspect: float) -> Iterator[tuple[Group, Disp
         for packets in _between_key_frames(video.container, video.stream, codec):
             if not (group := Group(codec, packets)).timestamps:
                 continue
+            first = None
             if not display:
                 if min(group.timestamps) < group.start:
                     raise IrregularError
                 # Only the stream's own decoder hears of the container's rotation.
-                display = video.display(group.first_shown(video.stream.codec_context), announced_aspect)
+                first = group.first_shown(video.stream.codec_context)
+                display = video.display(first, announced_aspect)
             # Streams that refresh a strip at a time flag frames as key that are not whole.
             if checked < _CHECKED_KEY_FRAMES and not packets[0].is_discard:
                 checked += 1
-                if not ((key := group.key_frame()) and key.pict_type == PictureType.I):
+                if not ((key := first or group.key_frame()) and key.pict_type == PictureType.I):
                     raise IrregularError
             yield group, display
     except av.FFmpegError as error:

@@ -16,7 +16,7 @@ from analyzers.media.archives import Scratch
 from analyzers.media.frames import Frame, Picture, to_working_size
 from analyzers.media.header import text_in
 from analyzers.media.kinds import PLAIN_KINDS as PLAIN_KINDS
-from analyzers.media.kinds import File, PlainKind
+from analyzers.media.kinds import File, PlainKind, is_damaged_dicom
 from analyzers.media.pictures import Page, pages_of, read_stored
 from analyzers.media.skimming import skimmed_frames
 from analyzers.media.survey import all_files_at, files_at
@@ -69,16 +69,16 @@ def files_under(path: Path) -> list[Path]:
     """The file itself, or a folder's pictures, videos, DICOM objects and ZIPs. Its other files are logged."""
     if not path.is_dir():
         return [path]
-    return [file.path for file in _readable(files_at(path))]
+    return [file.path for file in _wanted(files_at(path))]
 
 
 def sources_at(path: Path) -> list[Source]:
     """For work that needs no patient, where a plain file gets only the header that analysis asks for."""
     sources: list[Source] = []
     files = all_files_at(path, scratch := Scratch())
-    if len(files) == 1 and files[0].reason:
-        raise MediaError(f"{files[0].name.name} was not read: {files[0].reason}")
-    for file in _readable(files):
+    for file in files if len(files) == 1 else _wanted(files):
+        if file.reason:
+            raise MediaError(f"{file.name.name} was not read: {file.reason}")
         kept = None if file.path == file.name else scratch
         if file.kind == "picture" or file.kind == "video":
             for page in parts_of(file.path, file.kind):
@@ -94,9 +94,10 @@ def sources_at(path: Path) -> list[Source]:
     return sources
 
 
-def _readable(files: Sequence[File]) -> Iterator[File]:
+def _wanted(files: Sequence[File]) -> Iterator[File]:
+    """Damaged DICOM is among them, to be refused: it may be another patient's."""
     for file in files:
-        if file.kind in ("unread", "companion"):
+        if file.reason and not is_damaged_dicom(file):
             _warn_once(f"{str(file.name)!r} was not read: {file.reason}")
         else:
             yield file

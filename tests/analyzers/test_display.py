@@ -65,6 +65,19 @@ def test_hd_video_of_jpeg_or_rgb_frames_keeps_its_colours(tmp_path, codec):
     assert_pink(tmp_path, files.video([files.flat(files.PINK, *HD)] * 2, "avi", codec))
 
 
+def test_hdr_video_is_brought_to_the_colours_of_other_video(tmp_path):
+    """The samples are those of PINK in PQ, with white at 203 nits."""
+    frame = av.VideoFrame(96, 64, "yuv420p")
+    for plane, sample in zip(frame.planes, (103, 120, 141), strict=True):
+        plane.update(bytes([sample]) * plane.buffer_size)
+
+    def tag(stream):
+        stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, 16
+
+    for (shown,) in every_path(tmp_path, files.video([frame], "matroska", prepare=tag)):
+        assert shown.pixels()[20, 20].tolist() == pytest.approx(files.PINK, abs=8)
+
+
 def test_transcoding_keeps_a_varying_frame_rate(tmp_path):
     times = [0, 1, 2, 25, 26, 200, 201, 300]
     for frames in every_path(tmp_path, files.video([files.flat()] * 8, "matroska", times=times)):

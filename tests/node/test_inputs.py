@@ -45,7 +45,7 @@ def dicom(tmp_path_factory, study="1.2.3"):
 def test_content_decides_what_a_file_is(tmp_path):
     contents = {
         "a": (PHOTO, "picture"),
-        "b.mp4": (PHOTO, "picture"),
+        "b.mp4": (PHOTO + picture(flat(), kind="JPEG"), "picture"),
         "c.jpg": (CLIP, "video"),
         "d.txt": (files.video([flat()] * 3, "asf", "wmv2"), "video"),
         "e.png": (files.video([flat()] * 3, "h264"), "video"),
