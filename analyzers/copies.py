@@ -82,6 +82,8 @@ class _Copy:
     def pixel_offsets(self) -> tuple[int, int | None]:
         """Where Pixel Data begins in the file, and where its codestream does if it has one."""
         start, codestream = 0, None
+        if self.source.kind != "dicom":
+            return start, codestream
         with suppress(Exception), self.source.path.open("rb") as file:  # The file may be malformed in any way.
             dcmread(file, stop_before_pixels=True, force=True)
             start = file.tell()

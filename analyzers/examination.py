@@ -96,9 +96,9 @@ def is_plainly_capsule(latest_first: Iterator[Sample], declared: Examination | N
     return sum(share > 0.5 for share in shares) >= 0.9 * enough
 
 
-def flexible_share(sample: Sample) -> float:
-    """How likely it is from a colonoscope or a gastroscope."""
-    return sum(sample.examination_probabilities.get(kind, 0) for kind in FLEXIBLE_ENDOSCOPIES)
+def is_plainly_flexible(sample: Sample) -> bool:
+    """From a colonoscope or a gastroscope."""
+    return sum(sample.examination_probabilities.get(kind, 0) for kind in FLEXIBLE_ENDOSCOPIES) > 0.9
 
 
 def notes_on_capsule(samples: Sequence[Sample], declared: Examination | None) -> list[str]:
@@ -109,7 +109,7 @@ def notes_on_capsule(samples: Sequence[Sample], declared: Examination | None) ->
     strays = [
         sample.shot
         for sample in samples
-        if sample.readable and flexible_share(sample) > 0.9 and sample.examination not in FLEXIBLE_ENDOSCOPIES
+        if sample.readable and is_plainly_flexible(sample) and sample.examination not in FLEXIBLE_ENDOSCOPIES
     ]
     if strays:
         moment = "" if strays[0].seconds is None else f" at {seconds_text(round(strays[0].seconds))}"

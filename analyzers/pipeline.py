@@ -174,7 +174,7 @@ class _Run:
         was_doubtful = False
         for place, before in passed.items():
             check = checks.get(place)
-            is_flexible = check and not self._request.examination and examination.flexible_share(check.sample) > 0.5
+            is_flexible = check and not self._request.examination and examination.is_plainly_flexible(check.sample)
             if is_doubtful := bool(is_flexible or not check):
                 wanted.add(place)
             if is_doubtful or was_doubtful:

@@ -12,7 +12,7 @@ from analyzers.media.header import frame_count, text_in
 from analyzers.media.sources import Source
 from analyzers.media.windows import WINDOW_SECONDS
 
-_CHECKS = 200
+_CHECKS = 100
 _EQUIPMENT = ("Rows", "Columns", "Manufacturer", "ManufacturerModelName", "SeriesInstanceUID")
 
 Place = tuple[int, int]

@@ -17,7 +17,8 @@ from analyzers.findings import ENDOSCOPIES, Site
 from analyzers.looks import Look
 from analyzers.media.frames import Mask, resize_mask
 from analyzers.media.header import frame_count
-from analyzers.media.sources import PLAIN_KINDS, Source, sources_at
+from analyzers.media.kinds import is_one_picture
+from analyzers.media.sources import Source, sources_at
 from analyzers.media.windows import windows
 from analyzers.models.folder import Model
 from analyzers.models.heads import compile_patch_scorer
@@ -63,7 +64,7 @@ class Picker:
 
     def _is_ready(self, row: Example) -> bool:
         lacks = (self._task == "histology" and not row.mask) or (self._task == "diagnosis" and not row.examination)
-        return PLAIN_KINDS.get(row.file.suffix.lower()) == "picture" and not lacks
+        return not lacks and row.file.is_file() and is_one_picture(row.file)
 
     def _of_row(self, row: Example, *, is_one_of_several: bool) -> list[Example]:
         sources = [source for source in sources_at(row.file) if may_be_endoscopy(source.header)]

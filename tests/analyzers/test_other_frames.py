@@ -85,7 +85,7 @@ def test_a_still_from_other_equipment_among_a_capsules_is_named(analyze, severe,
     assert f"first in object {sent[5].SOPInstanceUID}." in analyze(*sent).notes[0]
 
 
-@pytest.mark.parametrize(("announced", "most"), [(50_000, 201), (1, 750)])
+@pytest.mark.parametrize(("announced", "most"), [(50_000, 101), (1, 400)])
 def test_a_whole_capsule_recording_needs_few_checks(tmp_path, monkeypatch, announced, most):
     frames = [Frame(number + 1, number / 2, np.empty) for number in range(50_000)]
     monkeypatch.setattr(Source, "frames", lambda source, skim: iter(frames))
