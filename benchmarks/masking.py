@@ -19,12 +19,12 @@ NAMES = ("ROE RICHARD", "Mustermann, Erika", "ID 0012345", "DOE^JANE", "01.02.19
 COLOURS = ("white", "white", "white", "lime", "yellow", "cyan", "black", "silver", "darkorange", "blue")
 
 
-def study(files, size, random):
-    """One name in one place. For each picture: is it left when stored, and exported, and how much more is black."""
+def study(files, size, random, is_named=True):
+    """One name in one place. For each picture: is it left when stored, and exported, withheld, and the added black."""
     ink, colour = Image.new("L", size), str(random.choice(COLOURS))
     font = ImageFont.load_default(round(random.uniform(0.02, 0.08) * size[1]))
     place = tuple(random.uniform((0.05, 0.03), (0.55, 0.88)) * size)
-    ImageDraw.Draw(ink).text(place, str(random.choice(NAMES)), 255, font)
+    ImageDraw.Draw(ink).text(place, str(random.choice(NAMES)) * is_named, 255, font)
 
     def stored(file):
         picture = Image.fromarray(objects.load(file, size))
@@ -36,16 +36,27 @@ def study(files, size, random):
     mucosas, pictures = zip(*in_parallel(stored, files), strict=True)
     for mucosa, exported in zip(mucosas, redacted(pictures), strict=True):
         letters = mucosa.place(np.array(ink) > 50)
-        shown = mucosa.visible, mucosa.visible & resize_mask(exported.any(axis=2), *letters.shape)
-        yield *((letters & part).sum() > 0.15 * letters.sum() for part in shown), np.mean(shown[0] & ~shown[1])
+        kept = exported is not None and resize_mask(exported.any(axis=2), *letters.shape)
+        shown = mucosa.visible, mucosa.visible & kept
+        left = ((letters & part).sum() > 0.15 * letters.sum() for part in shown)
+        yield *left, exported is None, np.mean(shown[0] & ~shown[1])
 
 
 def run():
     random, pools = np.random.default_rng(3), [real("colitis"), real("histology")]
-    for count, pictures, size in ((100, 1, (640, 512)), (40, 10, (640, 512)), (100, 1, (352, 288))):
+    small, large = (352, 288), (640, 512)
+    for count, pictures, size, is_named in (
+        (100, 1, large, True),
+        (40, 10, large, True),
+        (400, 1, small, True),
+        (100, 1, large, False),
+        (100, 1, small, False),
+    ):
         studies = [random.choice(pools[number % 2], pictures, replace=False) for number in range(count)]
-        stored, exported, area = np.array([row for files in studies for row in study(files, size, random)]).T
+        rows = [row for files in studies for row in study(files, size, random, is_named)]
+        stored, exported, withheld, area = np.array(rows).T
         tell(
-            f"Names left in {count * pictures} pictures of {size[1]} rows, {pictures} a study",
-            f"{stored.sum():.0f} when stored, {exported.sum():.0f} when exported, for {area.mean():.1%} more black",
+            f"{len(rows)} pictures of {size[1]} rows, {pictures} a study, with {'a' if is_named else 'no'} name",
+            f"{stored.sum():.0f} left when stored, {exported.sum():.0f} when exported; "
+            f"{withheld.sum():.0f} withheld, and {area[withheld == 0].mean():.1%} more black in the others",
         )

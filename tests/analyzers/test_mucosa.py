@@ -1,10 +1,17 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
+from analyzers.evidence import as_jpeg
+from analyzers.media.frames import resize
 from analyzers.media.mucosa import extract_mucosa
+from analyzers.media.pictures import read_picture
 from analyzers.media.redaction import redacted
-from tests.support.objects import drawn_colon
+from tests.support.objects import drawn_colon, load
+from tests.support.requirements import real
 
 
 def monitor(background=0):
@@ -65,3 +72,24 @@ def test_an_export_finds_letters_as_bright_as_the_mucosa():
     view = np.full((448, 448, 3), (200, 110, 100), np.uint8)
     cv2.putText(view, "DOE JANE 1961", (60, 200), 0, 0.5, (60, 190, 50), 1, cv2.LINE_AA)
     assert not (redacted([view])[0][..., 1] > 130).any()
+
+
+def named(picture, height, colour):
+    """As stored from a recording of 288 rows, and where its letters are."""
+    picture, ink = Image.fromarray(resize(picture, 288, 288)), Image.new("L", (288, 288))
+    ImageDraw.Draw(ink).text((45, 85), "Wu Li", 255, ImageFont.load_default(height))
+    picture.paste(colour, mask=ink)
+    stored = read_picture(io.BytesIO(as_jpeg(np.array(picture))))
+    return resize(stored, 448, 448), resize(np.asarray(ink), 448, 448) > 50
+
+
+@pytest.mark.parametrize("colour", ["lime", "silver", "darkorange"])
+def test_an_export_blacks_out_a_small_name_in_a_picture_of_low_resolution(colour):
+    view, letters = named(load(real("histology", 4)[2]), 7, colour)
+    (exported,) = redacted([view])
+    assert not exported[letters].any()
+    assert exported.any(axis=2).mean() > 0.5
+
+
+def test_an_export_withholds_a_picture_whose_name_it_cannot_black_out():
+    assert redacted([named(drawn_colon(), 90, "white")[0]])[0] is None
