@@ -6,6 +6,7 @@ pytest.register_assert_rewrite("tests.support")
 from analyzers.models.folder import ModelChoice  # noqa: E402
 from analyzers.request import Request  # noqa: E402
 from tests.support import objects  # noqa: E402
+from tests.support.console import with_console  # noqa: E402
 from tests.support.node import Node  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 
@@ -48,3 +49,14 @@ def node(tmp_path, database_url):
     node = Node(tmp_path, database_url)
     yield node
     node.close()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def warm_node(request, tmp_path_factory):
+    """One for all tests of a module, on each database. They keep apart by using studies and patients of their own."""
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    node = Node(tmp_path_factory.mktemp("node"), url)
+    try:
+        yield with_console(node)
+    finally:
+        node.close()

@@ -2,14 +2,17 @@
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
 from analyzers.progress import Progress
 from dicom_node.errors import OperationError
+from dicom_node.store.backfill import complete_rows
 from dicom_node.store.database import Store
 from dicom_node.store.folder import DataFolder, write_durably
 from dicom_node.store.tables import Base, Study, User
@@ -19,6 +22,7 @@ _PASSING = ("logins", "login_attempts", "heartbeats", "installation")
 """Tables that mean nothing after a restore. Nor do the queues, which are rebuilt from the rows."""
 _LASTING = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
 _COMPLETE = "backup-complete"
+_FINISHED, _UNFINISHED, _REPEAT_UNFINISHED = b"yes", b"no", b"interrupted"
 
 
 def back_up(store: Store, target: Path, progress: Progress) -> int:
@@ -29,35 +33,75 @@ def back_up(store: Store, target: Path, progress: Progress) -> int:
     if target.exists() and any(target.iterdir()) and (not mark.exists() or DataFolder(target).workflows.exists()):
         raise OperationError(f"{target} is neither empty nor a backup")
     if not mark.exists():
-        write_durably(mark, b"no")
+        write_durably(mark, _UNFINISHED)
     copy = Store(target)
     # Files are written before the rows that name them, so the rows are read first and committed last.
     with store.reading() as source, copy.writing() as session:
         uids = dict(source.execute(select(Study.id, Study.uid)).all())
         if any(uids.get(number) != uid for number, uid in session.execute(select(Study.id, Study.uid))):
             raise OperationError(f"{target} has studies that this node lacks: back up into another folder")
+        if mark.read_bytes() == _FINISHED:
+            write_durably(mark, _REPEAT_UNFINISHED)
         _copy_rows(source, session)
         _copy_files(root, target, progress)
-    write_durably(mark, b"yes")
+    write_durably(mark, _FINISHED)
     for folder in (target / "objects").glob("*"):  # What retention has deleted must not live on here.
-        if not (root / "objects" / folder.name).exists():
-            shutil.rmtree(folder)
+        for path in folder.iterdir():
+            if not (root / path.relative_to(target)).exists():
+                path.unlink()
+        with suppress(OSError):
+            folder.rmdir()
     return len(uids)
 
 
-def restore(store: Store, backup: Path, progress: Progress) -> int:
-    if not (mark := backup / _COMPLETE).exists() or mark.read_bytes() != b"yes":
+def restore(store: Store, backup: Path, progress: Progress, *, previous: bool = False) -> int:
+    """With `previous`, a backup whose last run was interrupted gives what the run before it had copied."""
+    mark = (backup / _COMPLETE).read_bytes() if (backup / _COMPLETE).exists() else _UNFINISHED
+    if mark == _REPEAT_UNFINISHED and not previous:
+        raise OperationError(
+            f"{backup} is not a complete backup: its last run was interrupted. Back up again, or add --previous "
+            "to restore the node as it was at the run before"
+        )
+    if mark not in (_FINISHED, _REPEAT_UNFINISHED):
         raise OperationError(f"{backup} is not a complete backup")
     with store.reading() as session:
         _require_empty(session)
+    _require_no_other_files(store.folder.root, backup)
     _copy_files(backup, store.folder.root, progress)
-    with Store(backup).reading() as source, store.writing() as session:
+    with _rows_of(backup, store.folder.root) as source, store.writing() as session:
         _require_empty(session)
         _copy_rows(source, session)
+        complete_rows(session, store.folder)
         if store.is_shared:
             for table in _LASTING:
                 session.execute(text(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"))
         return session.scalar(select(func.count(Study.id))) or 0
+
+
+@contextmanager
+def _rows_of(backup: Path, scratch_parent: Path) -> Iterator[Session]:
+    """Read from a copy, as opening would migrate the backup, and it is the way back to the version that made it."""
+    if not (database := DataFolder(backup).database).exists():
+        raise OperationError(f"{backup} is not a complete backup: it has no {database.name}")
+    with TemporaryDirectory(dir=scratch_parent) as scratch:
+        for file in backup.glob(f"{database.name}*"):
+            shutil.copyfile(file, Path(scratch, file.name))
+        copy = Store(Path(scratch))
+        try:
+            with copy.reading() as session:
+                yield session
+        finally:
+            copy.engine.dispose()
+
+
+def _require_no_other_files(root: Path, backup: Path) -> None:
+    """What an interrupted restore copied may stay. Anything else is of studies that the backup does not know."""
+    for path in _files_in(root, ("objects", "results")):
+        if not (backup / path.relative_to(root)).exists():
+            raise OperationError(
+                f"{root} holds files that the backup lacks, such as {path.relative_to(root)}: move the folder aside, "
+                "restore into an empty data_dir, and send the newer studies again from its objects folder"
+            )
 
 
 def _require_empty(session: Session) -> None:
@@ -73,8 +117,12 @@ def _copy_rows(source: Session, target: Session) -> None:
             target.execute(table.insert(), [dict(row) for row in rows])
 
 
+def _files_in(root: Path, names: Sequence[str]) -> list[Path]:
+    return [path for name in names for path in (root / name, *(root / name).rglob("[!.]*")) if path.is_file()]
+
+
 def _copy_files(source: Path, target: Path, progress: Progress) -> None:
-    files = [path for name in _KEPT for path in (source / name, *(source / name).rglob("[!.]*")) if path.is_file()]
+    files = _files_in(source, _KEPT)
     for done, path in enumerate(files):
         progress("Copying", done / len(files))
         copy = target / path.relative_to(source)

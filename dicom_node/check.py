@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 
 from analyzers.errors import EndonodeError
@@ -24,6 +25,7 @@ def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
         "models": partial(_models, config),
         "disk": partial(_disk, config),
         "fonts": _fonts,
+        "time zone": partial(_time_zone, config),
         "receiver": partial(_receiver, config),
         **{f"destination {peer.name}": partial(_destination, config, peer) for peer in config.destinations},
     }
@@ -66,6 +68,13 @@ def _destination(config: Config, peer: Destination) -> str:
     if outcome.kind != Kind.DELIVERED:
         raise OperationError(str(outcome))
     return f"{peer.host}:{peer.port}: {outcome}"
+
+
+def _time_zone(config: Config) -> str:
+    now = f"it is {datetime.now().astimezone():%H:%M %z}"
+    if config.time_zone:
+        return f"{config.time_zone}, where {now}"
+    return f"the system's, where {now}; set time_zone if the scopes' clocks show another time"
 
 
 def _fonts() -> str:

@@ -21,10 +21,12 @@ from pydantic import (
 )
 
 from analyzers.findings import Site
+from analyzers.media.character_sets import check_character_set
 from analyzers.models.folder import ModelChoice
 from analyzers.vocabulary import DEFAULT_NAMES
 from dicom_node.errors import ConfigError
 from dicom_node.rules import AeTitle, Rule
+from dicom_node.time_zone import check_time_zone
 from reporting.kinds import ObjectKind
 from reporting.oru_settings import OruSettings
 
@@ -74,6 +76,8 @@ class Caller(Section):
     address: IPvAnyNetwork | None = None
     issuer: str = ""
     """Of the Patient ID, for objects that name none."""
+    character_set: Annotated[str, AfterValidator(check_character_set)] = ""
+    """For objects that declare none."""
 
     def may_call_from(self, address: str) -> bool:
         return self.address is None or ip_address(address) in self.address
@@ -97,6 +101,11 @@ class Dicom(Section):
 
     def caller(self, calling_ae: str, address: str) -> Caller | None:
         return next((one for one in self.callers if one.ae_title == calling_ae and one.may_call_from(address)), None)
+
+    def character_set(self, calling_ae: str) -> str:
+        """For an object whose sender's address is no longer known."""
+        stated = {one.character_set for one in self.callers if one.ae_title == calling_ae}
+        return stated.pop() if len(stated) == 1 else ""
 
 
 class Studies(Section):
@@ -151,6 +160,8 @@ Destination = Annotated[Pacs | Ehr, Field(discriminator="kind")]
 class Config(Section):
     data_dir: LocalPath
     database_url: Annotated[str, AfterValidator(_postgres_url)] | None = None
+    time_zone: Annotated[str, AfterValidator(check_time_zone)] | None = None
+    """The system's if unset."""
     dicom: Dicom = Dicom()
     studies: Studies = Studies()
     storage: Storage = Storage()

@@ -3,11 +3,17 @@
 import socket
 
 from pydicom.uid import UID
+from pynetdicom import _config
 from pynetdicom.events import Event
 
 VERIFICATION = UID("1.2.840.10008.1.1")
 MAX_PDU = 1024 * 1024
 _LONGEST_READ = 16 * MAX_PDU
+
+
+def allow_long_uids() -> None:
+    """pynetdicom drops the connection, with no status, at a UID of more than 64 characters."""
+    _config.VALIDATORS["UI"] = lambda value: (bool(value), "must not be empty")
 
 
 def harden_socket(event: Event) -> None:

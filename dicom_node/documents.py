@@ -1,11 +1,17 @@
-"""A result's files. Each is made when first needed and then kept, so that a resend is identical."""
+"""A result's files. Each is made when first needed and then kept, so that a resend is identical.
+
+No file is trusted for where it lies: the report must be its row's, and each document must be that report's.
+"""
 
 import hashlib
+import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from dicom_node.config import Ehr
+from dicom_node.errors import DocumentError
+from dicom_node.logs import log
 from dicom_node.store.folder import DataFolder, write_durably
 from dicom_node.store.tables import Result
 from dicom_node.store.versions import analysis_behind, load_report
@@ -14,7 +20,9 @@ from reporting.context import Report
 from reporting.kinds import ObjectKind
 from reporting.oru import findings_for, observation_result
 from reporting.oru_settings import OruSettings
+from reporting.ownership import is_dicom_of, is_oru_of, is_pdf_of
 from reporting.page import report_pdf, report_png
+from reporting.sr import structured_report
 
 
 class Documents:
@@ -28,37 +36,52 @@ class Documents:
     def report(self) -> Report:
         return load_report(self._data, self._result)
 
-    def pdf(self) -> Path:
-        return self._kept("report.pdf", lambda: report_pdf(self.report, self._picture))
+    def pdf(self) -> bytes:
+        return self._kept("report.pdf", lambda: report_pdf(self.report, self._picture), partial(is_pdf_of, self.report))
 
     def dicom(self, kind: ObjectKind) -> bytes:
         """Empty where this version has no such object."""
-        if kind == "image":  # Kept as PNG, which is a tenth of the size.
-            png = self._kept("report.png", lambda: report_png(self.report, self._picture))
-            return companions.secondary_capture(self.report, png.read_bytes())
+        if kind == "image":  # Drawn each time, as nothing could tell whose page a kept picture shows.
+            return companions.secondary_capture(self.report, report_png(self.report, self._picture))
         makers: dict[ObjectKind, Callable[[], bytes]] = {
-            "pdf": lambda: companions.encapsulated_pdf(self.report, self.pdf().read_bytes()),
+            "sr": lambda: structured_report(self.report),
+            "pdf": lambda: companions.encapsulated_pdf(self.report, self.pdf()),
             "key-images": lambda: companions.key_object_selection(self.report) or b"",
         }
-        return (self._folder / "sr.dcm" if kind == "sr" else self._kept(f"{kind}.dcm", makers[kind])).read_bytes()
+        return self._kept(f"{kind}.dcm", makers[kind], partial(is_dicom_of, self.report, kind))
 
-    def oru(self, peer: Ehr, *, corrects: bool) -> Path:
-        """Made anew only if the operator mends a setting."""
+    def oru(self, peer: Ehr, *, corrects: bool, edition: int = 0) -> bytes:
+        """Made anew only if the operator mends a setting. Each edition has a control id of its own."""
         names = set(OruSettings.model_fields) - (set() if peer.embed_pdf else {"embed_pdf"})
         settings = hashlib.sha256(peer.model_dump_json(include=names).encode()).hexdigest()[:8]
+        addressee = f"{peer.name}+{edition}" if edition else peer.name
 
         def make() -> bytes:
             pdf = report_pdf(self.report, self._picture, findings_for(self.report, peer)) if peer.embed_pdf else None
-            return observation_result(self.report, peer, peer.name, pdf=pdf, corrects=corrects)
+            return observation_result(self.report, peer, addressee, pdf=pdf, corrects=corrects)
 
-        return self._kept(f"oru-{peer.name}-{settings}.hl7", make)
+        return self._kept(f"oru-{addressee}-{settings}.hl7", make, partial(is_oru_of, self.report, peer, addressee))
+
+    @cached_property
+    def _checked_pictures(self) -> Path:
+        findings = json.loads((self._pictures / "findings.json").read_bytes())
+        if findings["study_instance_uid"] != self.report.context.study_instance_uid:
+            raise DocumentError("the pictures in this result's folder are another study's: run `endonode reanalyze`")
+        return self._pictures
 
     def _picture(self, name: str) -> bytes:
-        return (self._pictures / name).read_bytes()
+        return (self._checked_pictures / name).read_bytes()
 
-    def _kept(self, name: str, make: Callable[[], bytes]) -> Path:
-        if not (path := self._folder / name).exists():
-            content = make()
-            if not path.exists():  # Another thread or worker may have sent its own in the meantime.
-                write_durably(path, content)
-        return path
+    def _kept(self, name: str, make: Callable[[], bytes], is_ours: Callable[[bytes], bool]) -> bytes:
+        path = self._folder / name
+        if was_there := path.exists():
+            if is_ours(content := path.read_bytes()):
+                return content
+            log.warning("Study %d: %s does not show whose it is, and is made anew", self._result.study_id, name)
+        if not (content := make()):
+            return b""
+        if was_there or not path.exists():  # Another thread or worker may have sent its own in the meantime.
+            write_durably(path, content)
+        if not is_ours(content := path.read_bytes()):
+            raise DocumentError(f"{name} does not name this result's patient and study, so it was not sent")
+        return content

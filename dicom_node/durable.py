@@ -1,6 +1,6 @@
 """All that the node asks of DBOS. A job carries only a row's id and an attempt number; the tables are the record."""
 
-import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ Step = Callable[[int, int], None]
 
 _APPLICATION_VERSION = "1"
 """Set by hand: the default is a hash of the source, with which an upgrade would strand pending work."""
+_LOST_SECONDS = 10
+"""Far longer than DBOS takes to start a job that it has claimed, or to record the end of one."""
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -37,7 +39,8 @@ class Durable:
         on_finish: Callable[[], None],
     ) -> None:
         self._on_finish = on_finish
-        self._running: set[threading.Thread] = set()
+        self._running: set[str | None] = set()
+        self._missed_since: dict[str, float] = {}
         DBOS(
             config={
                 "name": "endonode",
@@ -65,6 +68,15 @@ class Durable:
         DBOS.wake_queue(job.queue)
         return ""
 
+    def has_lost(self, job: Job) -> bool:
+        """Whether no thread runs a job that DBOS shows as this worker's, as after a write that a full disk refused."""
+        now = time.monotonic()
+        self._missed_since = {key: at for key, at in self._missed_since.items() if now - at < 6 * _LOST_SECONDS}
+        if job.id in self._running:
+            self._missed_since.pop(job.id, None)
+            return False
+        return now - self._missed_since.setdefault(job.id, now) > _LOST_SECONDS
+
     def cancel(self, job: Job) -> None:
         DBOS.cancel_workflow(job.id)
 
@@ -80,12 +92,12 @@ class Durable:
 
         @DBOS.workflow(name=name, max_recovery_attempts=20)
         def workflow(row: int, attempt: int) -> None:
-            self._running.add(threading.current_thread())
+            self._running.add(job_id := DBOS.workflow_id)
             try:
                 for step in checkpointed:
                     step(row, attempt)
             finally:
-                self._running.discard(threading.current_thread())
+                self._running.discard(job_id)
                 self._on_finish()
 
         return workflow

@@ -13,3 +13,7 @@ class OperationError(EndonodeError):
 
 class AnalysisError(EndonodeError):
     """The analysis process failed, crashed or hung."""
+
+
+class DocumentError(EndonodeError):
+    """A result's file is lost or is another result's."""

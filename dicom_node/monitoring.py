@@ -17,6 +17,9 @@ from dicom_node.store.database import Store
 from dicom_node.store.tables import Delivery, DeliveryState, Heartbeat, Result, ResultState, Study
 
 _LONGEST_TICK_SECONDS = 90
+_LEAST_FREE_BYTES = 1e6
+_WAITS_IN_A_DELIVERY = 10
+"""A connection, an association, four objects and a release can each take a destination's time-out."""
 
 
 class _Counts(Collector):
@@ -29,11 +32,13 @@ class _Counts(Collector):
         by_destination = select(Delivery.destination, Delivery.state, func.count(), func.min(Delivery.created_at))
         with self._store.reading() as session:
             receiving = session.scalar(select(func.count()).where(Study.is_open)) or 0
+            attention = session.scalar(select(func.count()).where(Study.needs_attention)) or 0
             newest = session.execute(select(Result.state, func.count()).where(is_newest).group_by(Result.state))
             results = dict(newest.all())
             rows = session.execute(by_destination.group_by(Delivery.destination, Delivery.state))
             deliveries = {(name, state): (count, oldest) for name, state, count, oldest in rows}
         yield GaugeMetricFamily("endonode_studies_receiving", "Studies that are still open", receiving)
+        yield GaugeMetricFamily("endonode_studies_needing_attention", "Studies that wait for an operator", attention)
         yield GaugeMetricFamily("endonode_disk_free_bytes", "Free space for data", self._store.folder.free_bytes())
         by_state = GaugeMetricFamily(
             "endonode_results", "Studies by the state of their newest result", labels=["state"]
@@ -60,7 +65,8 @@ def monitoring_routes(config: Config, store: Store) -> APIRouter:
     def health() -> JSONResponse:
         checks = {
             "scheduler": _a_worker_beats(store),
-            "disk": store.folder.free_bytes() >= config.storage.reserve_gb * 1e9,
+            "disk": store.folder.free_bytes() >= max(config.storage.reserve_gb * 1e9, _LEAST_FREE_BYTES),
+            "jobs": _jobs_progress(config, store),
         }
         healthy = all(checks.values())
         return JSONResponse({"healthy": healthy, "checks": checks}, 200 if healthy else 503)
@@ -76,5 +82,24 @@ def _a_worker_beats(store: Store) -> bool:
     try:
         with store.reading() as session:
             return time.time() - (session.scalar(select(func.max(Heartbeat.at))) or 0) < _LONGEST_TICK_SECONDS
+    except DBAPIError:
+        return False
+
+
+def _jobs_progress(config: Config, store: Store) -> bool:
+    """Read from the times in the rows, as a worker that is stuck or has no disk left cannot report itself."""
+    now, timeouts = time.time(), {peer.name: peer.timeout_seconds for peer in config.destinations}
+    stalled = select(Result.id).where(
+        Result.state == ResultState.QUEUED,
+        Result.progress.is_not(None),
+        Result.progressed_at < now - config.studies.stall_seconds,
+    )
+    sending = select(Delivery.destination, Delivery.started_at).where(Delivery.started_at.is_not(None))
+    try:
+        with store.reading() as session:
+            return session.scalar(stalled.limit(1)) is None and not any(
+                name in timeouts and now - (started_at or now) > _WAITS_IN_A_DELIVERY * timeouts[name]
+                for name, started_at in session.execute(sending)
+            )
     except DBAPIError:
         return False

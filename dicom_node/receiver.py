@@ -5,27 +5,35 @@ from contextlib import suppress
 from typing import cast
 
 from pydicom import Dataset
+from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 from pynetdicom import AE, _config, evt
 from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import A_ASSOCIATE
 from sqlalchemy.exc import SQLAlchemyError
 
 from analyzers.errors import MediaError
-from analyzers.media.header import check_header_dimensions, read_header, text_in
+from analyzers.media.character_sets import use_character_set
+from analyzers.media.header import check_header_dimensions, check_identified, read_header, text_in
 from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
 from dicom_node.config import Config
-from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, harden_socket
+from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, allow_long_uids, harden_socket
 from dicom_node.errors import ConfigError
 from dicom_node.logs import log, where_it_failed
+from dicom_node.negotiation import narrow_to_choice
 from dicom_node.spool import DISK_FULL, Spool, SpoolFile
 from dicom_node.store.database import Store
 from dicom_node.store.intake import Arrival, record_object, record_refusal
 from dicom_node.tls import server_context
-from reporting.context import is_own_output
+from reporting.context import LONGEST_UID, is_own_output
 from reporting.kinds import SOP_CLASSES
 
 SUCCESS, OUT_OF_RESOURCES, WRONG_CLASS, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xA900, 0xC000
 _CALLING_UNKNOWN, _CALLED_UNKNOWN = 0x03, 0x07
+_LONGEST_STORED_UID = 255
+_IDENTIFYING = sorted(
+    map(Tag, ("SOPClassUID", "SOPInstanceUID", "PatientName", "PatientID", "IssuerOfPatientID", "StudyInstanceUID"))
+)
 
 
 class Receiver:
@@ -34,6 +42,7 @@ class Receiver:
         settings = config.dicom
         self.spool = Spool(store.folder, settings.max_object_gb * 1e9, config.storage.reserve_gb * 1e9)
         _config.LOG_HANDLER_LEVEL = "none"
+        allow_long_uids()
         entity = AE(settings.ae_title)
         entity.maximum_pdu_size, entity.maximum_associations = MAX_PDU, settings.max_associations
         entity.network_timeout = settings.timeout_seconds
@@ -45,6 +54,7 @@ class Receiver:
             (evt.EVT_CONN_OPEN, self._on_connect),
             (evt.EVT_REQUESTED, self._on_request),
             (evt.EVT_C_STORE, self._on_store),
+            (evt.EVT_ABORTED, self._on_abort),
         ]
         try:
             server = entity.start_server(
@@ -83,10 +93,17 @@ class Receiver:
         elif callers and not self._config.dicom.caller(calling, address):
             reason, words = _CALLING_UNKNOWN, "it is not among the allowed callers"
         else:
+            narrow_to_choice(event.assoc.requestor.requested_contexts)
             return
         log.warning("Rejected %r at %s: %s", calling, address, words)
         event.assoc.acse.send_reject(0x01, 0x01, reason)
         event.assoc.kill()
+
+    def _on_abort(self, event: Event) -> None:
+        log.warning(
+            "The association from %s was aborted: the sender gave up, fell silent or sent something that is not DICOM",
+            event.assoc.requestor.address,
+        )
 
     def _on_store(self, event: Event) -> Dataset:
         file, answer = self.spool.files.get(event.dataset_path), Dataset()
@@ -106,28 +123,51 @@ class Receiver:
         file.finish()
         # A sender retries when it is told of scarce resources, which cannot help an object that is too large.
         status = OUT_OF_RESOURCES if file.refusal == DISK_FULL else CANNOT_UNDERSTAND
+        calling, called = _titles(event)
+        caller = self._config.dicom.caller(calling, event.assoc.requestor.address)
+        issuer, character_set = (caller.issuer, caller.character_set) if caller else ("", "")
+        refusal = file.refusal
         try:
             header = read_header(file.path)
         except MediaError as error:
-            return status, file.refusal or str(error)
-        if is_own_output(header):
+            refusal = refusal or str(error)
+            if (readable := _identifying_part(event, file)) is None:
+                return status, refusal
+            header = readable
+        if is_own_output(use_character_set(header, character_set)):
             return SUCCESS, ""
         if text_in(header, "SOPClassUID") not in IMAGE_CLASSES:
             return WRONG_CLASS, "only pictures and video are analyzed"
-        calling, called = _titles(event)
-        caller = self._config.dicom.caller(calling, event.assoc.requestor.address)
-        arrival = Arrival(header, calling, called, caller.issuer if caller else "")
-        if refusal := file.refusal or _past_limits(header):
+        arrival = Arrival(header, calling, called, issuer, character_set)
+        if max(len(arrival.uid), len(arrival.study_uid)) > _LONGEST_STORED_UID:
+            return CANNOT_UNDERSTAND, f"a UID is past the limit of {_LONGEST_STORED_UID} characters"
+        if refusal := refusal or _past_limits(header):
             with suppress(SQLAlchemyError):  # On a disk with no room at all, even this note fails.
                 record_refusal(self._store, arrival, refusal)
             return status, refusal
-        record_object(self._store, arrival, file.path)
+        if len(arrival.uid) > LONGEST_UID:
+            log.warning("%r sent a SOP Instance UID of more than 64 characters, which no report can cite", calling)
+        try:
+            record_object(self._store, arrival, file.path)
+        except MediaError as error:
+            return CANNOT_UNDERSTAND, str(error)
         return SUCCESS, ""
 
 
 def _titles(event: Event) -> tuple[str, str]:
     request = cast(A_ASSOCIATE, event.assoc.requestor.primitive)
     return request.calling_ae_title.strip(), request.called_ae_title.strip()
+
+
+def _identifying_part(event: Event, file: SpoolFile) -> Dataset | None:
+    """Of a header that cannot be read whole, so that its study's result can say what it lacks."""
+    if event.context.transfer_syntax.is_deflated:  # pydicom would inflate it without a limit.
+        return None
+    with suppress(Exception), file.path.open("rb") as stream:  # A malformed header can raise nearly anything.
+        header = read_partial(stream, lambda tag, *_: tag > _IDENTIFYING[-1], specific_tags=list(_IDENTIFYING))
+        check_identified(header)
+        return header
+    return None
 
 
 def _past_limits(header: Dataset) -> str | None:

@@ -1,7 +1,7 @@
 """Delete the pixel data of finished studies. Findings, reports and evidence pictures always stay."""
 
-import shutil
 import time
+from contextlib import suppress
 
 from sqlalchemy import select
 
@@ -9,8 +9,8 @@ from dicom_node.config import Storage
 from dicom_node.logs import log
 from dicom_node.status import is_finished
 from dicom_node.store.database import Store
-from dicom_node.store.intake import fingerprint
-from dicom_node.store.tables import AuditEntry, Study
+from dicom_node.store.fingerprints import digests_of
+from dicom_node.store.tables import AuditEntry, Instance, Study
 
 
 def apply_retention(store: Store, settings: Storage) -> None:
@@ -33,14 +33,26 @@ def _delete_pixels(store: Store, study_id: int, why: str) -> None:
         if not is_finished(study := session.get_one(Study, study_id)):
             return
         files = {row.id: store.folder.root / row.file for row in study.instances if row.file}
-    fingerprints = {instance_id: fingerprint(path) for instance_id, path in files.items() if path.exists()}
+    digests = {instance_id: digests_of(path) for instance_id, path in files.items() if path.exists()}
     # Under the write lock, which the receiver also holds while it adds a file.
     with store.writing() as session:
         if not is_finished(study := session.get_one(Study, study_id)):
             return
         for row in study.instances:
-            row.file, row.fingerprint = None, fingerprints.get(row.id, row.fingerprint)
+            row.file = None
+            row.fingerprint, row.pixel_digest = digests.get(row.id, (row.fingerprint, row.pixel_digest))
         study.has_pixels = False
         study.audit.append(AuditEntry(actor="retention", action="delete pixel data", detail=why))
-        shutil.rmtree(store.folder.objects_of(study.uid), ignore_errors=True)
+        _delete_unclaimed_files(store, study)
     log.info("Study %d: pixel data deleted, %s", study_id, why)
+
+
+def _delete_unclaimed_files(store: Store, study: Study) -> None:
+    """The other parts of a split study keep theirs."""
+    uid, folder = study.source_uid or study.uid, store.folder.objects_of(study)
+    claimed = select(Instance.file).join(Study).where((Study.uid == uid) | (Study.source_uid == uid))
+    kept = {store.folder.root / file for file in study.session.scalars(claimed) if file}
+    for path in set(folder.glob("*")) - kept:
+        path.unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
 from dicom_node.delivery.courier import Courier
+from dicom_node.delivery.queue import next_delivery
 from dicom_node.durable import Durable, Job
 from dicom_node.heartbeat import Pulse
 from dicom_node.logs import log, where_it_failed
@@ -19,7 +20,7 @@ from dicom_node.results import Results
 from dicom_node.retention import apply_retention
 from dicom_node.spool import studies_in_transfer
 from dicom_node.store.database import Store
-from dicom_node.store.tables import Delivery, DeliveryState, Result, ResultState, Study
+from dicom_node.store.tables import Result, ResultState, Study
 from dicom_node.store.versions import new_version
 from dicom_node.worker import Worker
 
@@ -70,6 +71,9 @@ class Scheduler:
         if runner is None:
             # Does nothing if the job has just recorded its own outcome.
             self._fail[job.workflow](job.row, job.attempt, "the attempt ended without an outcome")
+        elif runner == self._pulse.name and self._durable.has_lost(job):
+            self._fail[job.workflow](job.row, job.attempt, "the end of the attempt could not be recorded")
+            self._durable.cancel(job)
         elif runner and self._pulse.has_stopped(runner):
             self._fail[job.workflow](job.row, job.attempt, "its worker stopped answering")
             self._durable.cancel(job)
@@ -85,19 +89,19 @@ class Scheduler:
             studies = session.scalars(quiet.order_by(Study.last_received_at)).all()
             arriving = studies_in_transfer(self._store.folder, self._config.dicom.timeout_seconds)
             for study in studies:
-                if not arriving & {study.uid, ""}:
+                if not arriving & {study.uid, study.source_uid, ""}:
                     log.info("Study %d: closed, version %d is queued", study.id, new_version(study).version)
                     session.flush()
 
     def _due_jobs(self) -> list[Job]:
         with self._store.reading() as session:
             started, next_up = self._analyses(session)
-            jobs = [job for peer in self._config.destinations if (job := _next_delivery(session, peer.name))]
+            jobs = [job for peer in self._config.destinations if (job := _delivery_job(session, peer.name))]
         if next_up:
             with self._store.writing() as session:
                 started, next_up = self._analyses(session)
                 for result in next_up:
-                    result.progress = 0
+                    result.progress, result.progressed_at = 0, time.time()
         return jobs + [Job("analysis", "analysis", result.id, result.attempts) for result in (*started, *next_up)]
 
     def _analyses(self, session: Session) -> tuple[list[Result], list[Result]]:
@@ -118,10 +122,6 @@ class Scheduler:
             self._stopping.wait(_TIDY_SECONDS)
 
 
-def _next_delivery(session: Session, destination: str) -> Job | None:
-    """Only the oldest may go, so that a destination gets results in order."""
-    pending = select(Delivery).where(Delivery.state == DeliveryState.PENDING, Delivery.destination == destination)
-    delivery = session.scalar(pending.order_by(Delivery.id).limit(1))
-    if delivery is None or delivery.due_at > time.time():
-        return None
-    return Job("delivery", f"to {destination}", delivery.id, delivery.attempts)
+def _delivery_job(session: Session, destination: str) -> Job | None:
+    delivery = next_delivery(session, destination)
+    return Job("delivery", f"to {destination}", delivery.id, delivery.attempts) if delivery else None

@@ -11,7 +11,7 @@ from dicom_node.results import first_deliveries, publish
 from dicom_node.status import last_signed
 from dicom_node.store.folder import DataFolder
 from dicom_node.store.tables import ResultState, Review, Study, User
-from dicom_node.store.versions import released_version, standing_results
+from dicom_node.store.versions import note_identity, released_version, standing_results
 from reporting.codes import concept_of
 from reporting.context import Decision, Report, Signature
 from reporting.review import reviewed
@@ -59,6 +59,7 @@ def sign(
     earlier = [result.uid for result in standing_results(study)]
     result = released_version(study)
     result.signed_by = user.name
+    note_identity(result, seen)
     result.deliveries = first_deliveries(config, result)
     study.reviews = [] if seen.findings.synthetic else _reviews(seen, decisions)
     issued = datetime.now().astimezone()

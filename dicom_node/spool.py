@@ -12,12 +12,12 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from pydicom import dcmread
 from pynetdicom import _config, dimse_messages
 
-from analyzers.media.header import text_in
+from analyzers.errors import MediaError
+from analyzers.media.header import open_dicom, text_in
 from dicom_node.store.folder import DataFolder, make_folder
 
 _HEADER_BYTES = 256 * 1024
@@ -128,15 +128,14 @@ def studies_in_transfer(folder: DataFolder, timeout_seconds: float) -> set[str]:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 if time.time() - status.st_mtime < 2 * timeout_seconds:  # Or its receiver is frozen.
-                    found.add(_study_uid(file))
+                    found.add(_study_uid(path))
             else:
                 if status.st_size or time.time() - status.st_mtime > 60:  # A new file is locked before its first byte.
                     path.unlink()
     return found
 
 
-def _study_uid(file: BinaryIO) -> str:
-    with suppress(Exception):  # Half a header can make pydicom raise nearly anything.
-        header = dcmread(file, stop_before_pixels=True, specific_tags=["StudyInstanceUID", "Rows"])
-        return text_in(header, "StudyInstanceUID") if "Rows" in header else ""
+def _study_uid(path: Path) -> str:
+    with suppress(MediaError), open_dicom(path) as dicom:
+        return text_in(dicom.header, "StudyInstanceUID") if "Rows" in dicom.header else ""
     return ""

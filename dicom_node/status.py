@@ -22,13 +22,19 @@ State = Literal[
     "analyzed",
     "retracted",
 ]
-NEEDS_ATTENTION: tuple[State, ...] = ("refused", "held", "failed", "parked", "outdated")
+_NEEDS_ATTENTION: tuple[State, ...] = ("refused", "held", "failed", "parked", "outdated")
+MAX_REFUSALS = 5
 
 
 @dataclass(frozen=True)
 class Standing:
     state: State
     reason: str = ""
+    is_refused_often: bool = False
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state in _NEEDS_ATTENTION or self.is_refused_often
 
 
 def standing_of(study: Study, configured: Collection[str] | None = None) -> Standing:
@@ -45,15 +51,14 @@ def standing_of(study: Study, configured: Collection[str] | None = None) -> Stan
         if result.progress is not None:
             return Standing("analyzing", f"{result.progress:.0%} done")
         return Standing(
-            "queued", f"will be tried again: {result.detail}" if result.failures else "waiting for its turn"
+            "queued", f"will be tried again: {result.detail}" if result.detail else "waiting for its turn"
         )
     deliveries = [delivery for version in study.results for delivery in version.deliveries]
     if parked := [delivery for delivery in deliveries if delivery.state == DeliveryState.PARKED]:
         return Standing("parked", "; ".join(f"{delivery.destination}: {delivery.detail}" for delivery in parked))
     if pending := [delivery for delivery in deliveries if delivery.state == DeliveryState.PENDING]:
-        return Standing(
-            "delivering", "; ".join(f"{row.destination}: {_why_pending(row, configured)}" for row in pending)
-        )
+        why = "; ".join(f"{row.destination}: {_why_pending(row, configured)}" for row in pending)
+        return Standing("delivering", why, any(row.refusals >= MAX_REFUSALS for row in pending))
     if study.is_retracted:
         return Standing("retracted", result.detail)
     if signing_of(study) == "outdated":
@@ -87,5 +92,5 @@ def _why_pending(delivery: Delivery, configured: Collection[str] | None) -> str:
     if configured is not None and delivery.destination not in configured:
         return "the config no longer has this destination"
     if not delivery.failures:
-        return "being sent" if delivery.was_tried else "waiting behind earlier results"
+        return "being sent" if delivery.started_at else "waiting behind earlier results"
     return f"{delivery.detail}; attempt {delivery.failures + 1} in {max(0, delivery.due_at - time.time()):.0f} s"

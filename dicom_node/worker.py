@@ -5,6 +5,9 @@ import os
 import signal
 import sys
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
@@ -51,7 +54,8 @@ class Worker:
                 self._restart()
                 self._receive(_START_SECONDS)
             self._is_ready = True
-        self._pipe.send(request)
+        with self._deadline(self._stall_seconds):
+            self._pipe.send(request)
         while not isinstance(message := self._receive(self._stall_seconds), Analysis):
             assert isinstance(message, tuple)
             progress(*message)
@@ -60,9 +64,25 @@ class Worker:
     def _receive(self, seconds: float) -> object:
         if not self._pipe.poll(seconds):
             raise TimeoutError
-        if isinstance(message := self._pipe.recv(), AnalysisError):
+        with self._deadline(seconds):
+            message = self._pipe.recv()
+        if isinstance(message, AnalysisError):
             raise message
         return message
+
+    @contextmanager
+    def _deadline(self, seconds: float) -> Iterator[None]:
+        """A message that outgrows the pipe blocks for as long as the other end is frozen, unless that is killed."""
+        timer, started = threading.Timer(seconds, self._process.kill), time.monotonic()
+        timer.start()
+        try:
+            yield
+        except (EOFError, OSError) as error:
+            if time.monotonic() - started >= seconds:
+                raise TimeoutError from error
+            raise
+        finally:
+            timer.cancel()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
         context = multiprocessing.get_context("spawn")

@@ -45,7 +45,7 @@ EXAMINATIONS: dict[Examination, Code] = {
 }
 
 SITES = {
-    Site.ILEUM: _snomed("34516001", "Ileum"),
+    Site.ILEUM: _snomed("85774003", "Terminal ileum"),
     Site.CECUM: _snomed("32713005", "Cecum"),
     Site.ASCENDING: _snomed("9040008", "Ascending colon"),
     Site.HEPATIC_FLEXURE: _snomed("48338005", "Hepatic flexure"),

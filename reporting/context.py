@@ -1,8 +1,8 @@
 """What a report copies from a study's headers, cleaned so that a sloppy source still gives a valid report."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -10,10 +10,12 @@ from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 
 from analyzers.findings import Finding, StudyFindings, Value
-from analyzers.media.header import frame_count, items_in, number_in, text_in
-from reporting.identity import Patient, clean_date
+from analyzers.media.header import frame_count, number_in, text_in
+from reporting.identity import Patient
+from reporting.order import Order, agreed_order
 
 PRODUCT = "endonode"
+LONGEST_UID = 64
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Image:
             frame_count(header),
         )
 
+    @property
+    def can_be_cited(self) -> bool:
+        """An archive may refuse a whole report for one UID that is too long, or that is two UIDs."""
+        uids = self.sop_instance_uid, self.series_instance_uid
+        return all(len(uid) <= LONGEST_UID and "\\" not in uid for uid in uids)
+
 
 @dataclass(frozen=True)
 class Context:
@@ -58,39 +66,43 @@ class Context:
     images: list[Image]
 
     @classmethod
-    def of(cls, headers: Sequence[Dataset], patient: Patient, findings: StudyFindings) -> "Context":
-        def first(keyword: str, clean: Callable[[str], str] = str, among: Sequence[Dataset] = headers) -> str:
-            return next((text for header in among if (text := clean(text_in(header, keyword)))), "")
-
-        def items(keyword: str) -> list[Dataset]:
-            return [item for header in headers for item in items_in(header, keyword)]
-
-        # A capsule study can have 50,000 objects. A report lists those that it rests on, or else one to place it.
-        uids = {evidence.sop_instance_uid for finding in findings.findings for evidence in finding.evidence}
-        cited = {uid: header for header in headers if (uid := text_in(header, "SOPInstanceUID")) in uids}
-        procedure = [
-            first(keyword, among=items("ProcedureCodeSequence")[:1])
-            for keyword in ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")
-        ]
+    def of(
+        cls, headers: Sequence[Dataset], patient: Patient, findings: StudyFindings, order: Order | None = None
+    ) -> "Context":
+        """Without an `order`, the headers must agree on one."""
+        order = order or agreed_order(map(Order.of, headers))
+        offsets = (text_in(header, "TimezoneOffsetFromUTC") for header in headers)
+        stated_offset = next((text for text in offsets if re.fullmatch(r"[+-][01]\d[0-5]\d", text, re.ASCII)), "")
         return cls(
             patient=patient,
-            study_instance_uid=first("StudyInstanceUID"),
-            date=first("StudyDate", clean_date),
-            time=first("StudyTime", _clean_time),
-            utc_offset=first(
-                "TimezoneOffsetFromUTC", lambda text: text * bool(re.fullmatch(r"[+-][01]\d[0-5]\d", text))
-            ),
-            study_id=first("StudyID")[:16],
-            description=first("StudyDescription")[:64],
-            accession_number=first("AccessionNumber"),
-            accession_issuer=first("LocalNamespaceEntityID", among=items("IssuerOfAccessionNumberSequence")),
-            admission_id=first("AdmissionID"),
-            placer_number=first("PlacerOrderNumberImagingServiceRequest"),
-            filler_number=first("FillerOrderNumberImagingServiceRequest"),
-            referring_physician=first("ReferringPhysicianName"),
-            procedure=(procedure[0], procedure[1], procedure[2]) if all(procedure) else None,
-            images=[Image.of(header) for header in cited.values() or headers[:1]],
+            study_instance_uid=findings.study_instance_uid,
+            utc_offset=stated_offset or local_offset(order),
+            images=_images(headers, findings),
+            **dict(order),
         )
+
+    @property
+    def order(self) -> Order:
+        return Order(**{field: getattr(self, field) for field in Order.model_fields})
+
+
+def local_offset(order: Order) -> str:
+    """Of this process's time zone on the day of the study, which summer time may set apart from today's."""
+    return f"{(order.start or datetime.now()).astimezone():%z}"[:5]
+
+
+def _images(headers: Sequence[Dataset], findings: StudyFindings) -> list[Image]:
+    """A capsule study can have 50,000 objects. A report lists those that it rests on, or else one to place it."""
+    uids = {evidence.sop_instance_uid for finding in findings.findings for evidence in finding.evidence}
+    cited: dict[str, Image] = {}
+    for header in headers:
+        if (uid := text_in(header, "SOPInstanceUID")) in uids:
+            cited.setdefault(uid, Image.of(header))
+    if citable := [image for image in cited.values() or [Image.of(headers[0])] if image.can_be_cited]:
+        return citable
+    first = Image.of(headers[0])
+    stand_in = derived_uid("stand-in", first.sop_instance_uid)
+    return [replace(first, sop_instance_uid=stand_in, series_instance_uid=derived_uid("missing series", stand_in))]
 
 
 @dataclass(frozen=True)
@@ -153,8 +165,3 @@ def derived_uid(*parts: str) -> UID:
 
 def without_control_characters(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
-
-
-def _clean_time(text: str) -> str:
-    match = re.fullmatch(r"([01]\d|2[0-3]):?([0-5]\d)?:?([0-5]\d)?(\.\d+)?", text, re.ASCII)
-    return "".join(part or "" for part in match.groups()[:3]) if match else ""

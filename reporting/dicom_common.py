@@ -22,7 +22,7 @@ def reference(context: Context, image: Image) -> Dataset:
     patient, header = context.patient, Dataset()
     always = {
         "PatientID": patient.id,
-        "PatientName": patient.name,
+        "PatientName": patient.name.replace("\\", " "),  # `as_file` restores it.
         "PatientBirthDate": patient.birth_date,
         "PatientSex": patient.sex,
         "StudyInstanceUID": context.study_instance_uid,
@@ -51,7 +51,11 @@ def reference(context: Context, image: Image) -> Dataset:
 
 
 def as_file(document: Dataset, report: Report) -> bytes:
-    issued = report.issued_at_site
+    issued, patient = report.issued_at_site, report.context.patient
+    # highdicom fails on a name with a backslash, and gives a Key Object Selection no issuer.
+    document.PatientName = without_control_characters(patient.name)
+    if patient.issuer:
+        document.IssuerOfPatientID = without_control_characters(patient.issuer)
     document.ContentDate = document.InstanceCreationDate = DA(f"{issued:%Y%m%d}")
     document.ContentTime = document.InstanceCreationTime = TM(f"{issued:%H%M%S}")
     if report.context.utc_offset:

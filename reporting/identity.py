@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydicom import Dataset
 
 from analyzers.errors import EndonodeError
+from analyzers.media.character_sets import is_legible
 from analyzers.media.header import text_in
 
 
@@ -34,17 +35,46 @@ class Patient(BaseModel, frozen=True):
             sex=sex[0] if sex in {"M", "F", "O", "MALE", "FEMALE", "OTHER"} else "",
         )
 
+    def has_id_of(self, other: "Patient") -> bool:
+        """An empty issuer contradicts nothing."""
+        return self.id == other.id and len({self.issuer, other.issuer} - {""}) < 2
+
+    def contradicts(self, other: "Patient", field: str) -> bool:
+        """Text that is empty or illegible contradicts nothing."""
+        texts = {getattr(patient, field).casefold().rstrip("^= ") for patient in (self, other)} - {""}
+        return len(texts) > 1 and all(map(is_legible, texts))
+
+    def may_be(self, stated: "Patient") -> bool:
+        """Whether an object that makes this claim can show the stated patient.
+
+        Under the same ID, a name or a birth date may be mistyped, but not both. Without an ID, nothing may differ.
+        """
+        name, birth_date, sex = (self.contradicts(stated, field) for field in ("name", "birth_date", "sex"))
+        if self.id and is_legible(self.id):
+            return self.id == stated.id and not self.contradicts(stated, "issuer") and not (name and birth_date)
+        return not (name or birth_date or sex)
+
+    def __str__(self) -> str:
+        born = self.birth_date and f"born {self.birth_date[:4]}-{self.birth_date[4:6]}-{self.birth_date[6:]}"
+        parts = [
+            f"Patient ID {self.id}" + (f" of {self.issuer}" if self.issuer else ""),
+            self.name or "no name",
+            born or "no birth date",
+            self.sex and f"sex {self.sex}",
+        ]
+        return ", ".join(filter(None, parts))
+
 
 _MUST_AGREE = {"id": "Patient ID", "issuer": "the issuer of the Patient ID", "name": "name", "birth_date": "birth date"}
 
 
 def agreed_patient(claims: Iterable[Patient]) -> Patient:
     """The one patient that all objects name. An empty name, birth date or issuer contradicts nothing."""
-    patients = list(claims)
+    patients = list(dict.fromkeys(claims))
     if not all(patient.id for patient in patients):
         raise IdentityError("an object has no Patient ID")
-    if any("\ufffd" in patient.id + patient.name for patient in patients):
-        raise IdentityError("a patient's name or ID is not valid in the object's character set")
+    if not all(is_legible(patient.id + patient.issuer + patient.name) for patient in patients):
+        raise IdentityError("a name or ID is not valid in the object's character set, or the object declares none")
     stated = {
         field: [text for patient in patients if (text := getattr(patient, field))] for field in Patient.model_fields
     }

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 from analyzers.errors import EndonodeError
 from analyzers.findings import Finding
 from reporting import codes
-from reporting.context import Context, Report, without_control_characters
+from reporting.context import Context, Report, local_offset, without_control_characters
 from reporting.oru_settings import OruSettings
 from reporting.wording import narrative, title_of
 
@@ -72,6 +72,13 @@ def observation_result(
         raise CharacterSetError(reason) from error
 
 
+def identifying_parts(report: Report, destination: str) -> list[str]:
+    """Text that a message has only if it is this report's: its control id, its whole PID and its Study UID."""
+    _fill(patient := Segment("PID", version=VERSION), _patient(report.context))
+    study = _escaped(report.context.study_instance_uid)
+    return [f"|{_short_id(report.uid, destination)}|", f"\r{patient.to_er7()}\r", f"^DCM||{study}|"]
+
+
 def findings_for(report: Report, settings: OruSettings) -> list[Finding]:
     findings, all_wanted = report.standing_findings, settings.suggestions or report.signature is not None
     return [finding for finding in findings if all_wanted or not codes.concept_of(finding).needs_consent]
@@ -97,7 +104,7 @@ def _name(dicom_name: str) -> Field:
 
 def _order(context: Context) -> dict[int, Field]:
     procedure = _coded(Code(*context.procedure) if context.procedure else codes.ANALYSIS)
-    time = context.time + context.utc_offset if context.time else ""
+    time = context.time + (context.utc_offset or local_offset(context.order)) if context.time else ""
     return {
         1: "1",
         2: context.placer_number,

@@ -13,7 +13,7 @@ import typst
 from analyzers.findings import Evidence, Finding, Site
 from reporting import wording
 from reporting.codes import EXAMINATIONS, certainty_of
-from reporting.context import Report, without_control_characters
+from reporting.context import Report, derived_uid, without_control_characters
 from reporting.figures import colon_diagram, timeline_chart, timeline_finding, timeline_title
 from reporting.headline import headline_of
 
@@ -33,6 +33,11 @@ def report_pdf(report: Report, read_picture: ReadPicture, findings: Sequence[Fin
 
 def report_png(report: Report, read_picture: ReadPicture) -> bytes:
     return _set(report, report.standing_findings, read_picture, "png")
+
+
+def ownership_mark(report: Report) -> str:
+    """Stands in the PDF's metadata, where it can be checked without reading the page."""
+    return derived_uid(report.uid, report.context.study_instance_uid, report.context.patient.model_dump_json())
 
 
 def key_frames(findings: Sequence[Finding]) -> list[tuple[Finding, Evidence]]:
@@ -97,6 +102,7 @@ def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
     withdrawn = report.withdrawal is not None
     return {
         "title": f"{EXAMINATIONS[report.findings.examination].meaning}: automated analysis",
+        "mark": ownership_mark(report),
         "state": report.state.upper(),
         "status": " ".join([wording.status_of(report), *([] if withdrawn else wording.succession_of(report))]),
         "facts": [

@@ -1,7 +1,7 @@
 #let c = json("content.json")
 #let (ink, muted, rule, accent, alarm) = ("1b2733", "566573", "d5dbe1", "0b5c7a", "b3261e").map(rgb)
 
-#set document(title: c.title)
+#set document(title: c.title, keywords: c.mark)
 #set page(paper: "a4", margin: (x: 15mm, top: 13mm, bottom: 16mm), footer: text(7pt, muted)[#c.footer #h(1fr) endonode])
 #set text(font: ("Noto Sans", "DejaVu Sans", "Libertinus Serif"), size: 9pt, fill: ink)
 #set par(leading: 0.55em, spacing: 0.7em)

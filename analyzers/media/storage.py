@@ -11,8 +11,6 @@ IMAGE_CLASSES = (
     uid.VideoPhotographicImageStorage,
 )
 
-# The receiver's order wins a negotiation. A sender offers a compressed syntax because its object is in it, and
-# often cannot decompress, so those come first.
 TRANSFER_SYNTAXES = (
     *uid.MPEGTransferSyntaxes,
     uid.JPEGLosslessSV1,
@@ -26,4 +24,5 @@ TRANSFER_SYNTAXES = (
     uid.ExplicitVRLittleEndian,
     uid.ImplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
+    uid.DeflatedExplicitVRLittleEndian,
 )

@@ -27,10 +27,14 @@ def backup(folder: Backup, config: ConfigFile = DEFAULT_CONFIG) -> None:
     say(f"{folder} holds {count} studies. It has patients' data, and no copy of the config.")
 
 
-def restore(folder: Backup, config: ConfigFile = DEFAULT_CONFIG) -> None:
+def restore(
+    folder: Backup,
+    config: ConfigFile = DEFAULT_CONFIG,
+    previous: Annotated[bool, typer.Option("--previous", help="If the last backup was interrupted, the one before.")] = False,
+) -> None:
     """Fill an empty node from a backup, on SQLite or PostgreSQL."""
     from dicom_node import backup
 
     with progress_bar() as progress:
-        count = backup.restore(open_store(config)[1], folder, progress)
+        count = backup.restore(open_store(config)[1], folder, progress, previous=previous)
     say(f"Restored {count} studies. Pending work goes on when the node starts.")

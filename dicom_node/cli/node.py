@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, progress_bar, say
+from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, progress_bar, read_config, say
 from dicom_node.roles import Role
 
 
@@ -16,9 +16,7 @@ def serve(
     role: Annotated[list[Role] | None, typer.Option(help="Run only this part. May be repeated.")] = None,
 ) -> None:
     """Receive studies, analyze them, deliver the results and serve the console."""
-    from dicom_node.config import load_config
-
-    settings = load_config(config)
+    settings = read_config(config)
     from dicom_node import service
 
     wanted = role or [part for part in Role if part != Role.CONSOLE or settings.console]
@@ -28,11 +26,10 @@ def serve(
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Test the config, the models, the disk and every destination."""
     from dicom_node.check import run_checks
-    from dicom_node.config import load_config
     from dicom_node.logs import silence_libraries
 
     silence_libraries()
-    settings, all_well = load_config(config), True
+    settings, all_well = read_config(config), True
     say(f"ok      config: {config}")
     for name, passed, found in run_checks(settings):
         say(f"{'ok' if passed else 'FAILED':8}{name}: {found}", "" if passed else "red")

@@ -32,16 +32,16 @@ def status(
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Show each study, its state, and why it is waiting or has failed."""
-    from dicom_node.status import NEEDS_ATTENTION, standing_of
+    from dicom_node.status import standing_of
     from dicom_node.store.lookup import find_study, newest_studies
 
     settings, store = open_store(config)
     names = [peer.name for peer in settings.destinations]
     with store.reading() as session:
-        found = [find_study(session, study)] if study else newest_studies(session, NEEDS_ATTENTION if attention else ())
+        found = [find_study(session, study)] if study else newest_studies(session, needing_attention=attention)
         standings = ((row, standing_of(row, names)) for row in found)
         shown = list(
-            islice((pair for pair in standings if not attention or pair[1].state in NEEDS_ATTENTION), limit + 1)
+            islice((pair for pair in standings if not attention or pair[1].needs_attention), limit + 1)
         )
         rows = [
             {
@@ -66,11 +66,24 @@ def status(
                 _show_history(store, shown[0][0])
 
 
-def retry(study: StudyReference, config: ConfigFile = DEFAULT_CONFIG) -> None:
+def retry(
+    study: Annotated[str | None, typer.Argument(help=_STUDY_HELP)] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    every_study: Annotated[bool, typer.Option("--all", help="Every study that is parked, failed or waiting.")] = False,
+) -> None:
     """Try a failed analysis or a parked delivery again."""
     from dicom_node import operations
 
-    _act(open_store(config)[1], study, "retry", operations.retry)
+    if every_study == (study is not None):
+        raise OperationError("name one study, or give --all")
+    store = open_store(config)[1]
+    if study is not None:
+        _act(store, study, "retry", operations.retry)
+        return
+    with store.writing() as session:
+        lines = [_audited(row, "retry", operations.retry(row)) for row in operations.stuck_studies(session)]
+    for line in lines or ["Nothing is parked, failed or waiting."]:
+        say(line)
 
 
 def reanalyze(
@@ -106,21 +119,70 @@ def reconcile(
     issuer: identity.Issuer = "",
     patient_name: identity.Name = "",
     birth_date: identity.BirthDate = "",
-    all_objects: Annotated[bool, typer.Option("--all-objects", help="Keep objects with another Patient ID.")] = False,
+    sex: identity.Sex = "",
+    accession: identity.Accession = "",
+    admission_id: identity.AdmissionId = "",
+    placer: identity.Placer = "",
+    filler: identity.Filler = "",
+    referrer: identity.Referrer = "",
+    study_date: identity.StudyDate = "",
+    all_objects: Annotated[bool, typer.Option("--all-objects", help="Keep objects of another patient or order.")] = False,
+    replace_known: Annotated[
+        bool, typer.Option("--replace-known", help="Although this ID went out with another name or birth date.")
+    ] = False,
     actor: Actor = "",
 ) -> None:
     """Release a study that is held for its identity, by stating whose it is."""
-    from dicom_node import operations
-    from dicom_node.stated import stated_patient
+    from dicom_node import reconciliation
+    from dicom_node.stated import stated_order, stated_patient
 
-    store, patient = open_store(config)[1], stated_patient(patient_id, issuer, patient_name, birth_date)
-    if not patient.id or not reason.strip():
+    stated = reconciliation.Statement(
+        stated_patient(patient_id, issuer, patient_name, birth_date, sex),
+        stated_order(accession, admission_id, placer, filler, study_date, referrer),
+    )
+    if not stated.patient.id or not reason.strip():
         raise OperationError("--patient-id and --reason cannot be empty")
+    store = open_store(config)[1]
 
     def action(row: "Study") -> str:
-        return f"{operations.reconcile(store.folder, row, patient, all_objects=all_objects)}; reason: {reason}"
+        done = reconciliation.reconcile(store.folder, row, stated, all_objects=all_objects, replace_known=replace_known)
+        return f"{done}; reason: {reason}"
 
     _act(store, study, "reconcile", action, actor)
+
+
+def split(
+    study: StudyReference,
+    reason: Reason,
+    config: ConfigFile = DEFAULT_CONFIG,
+    patient_id: identity.PatientId = "",
+    issuer: identity.Issuer = "",
+    patient_name: identity.Name = "",
+    birth_date: identity.BirthDate = "",
+    accession: identity.Accession = "",
+    admission_id: identity.AdmissionId = "",
+    placer: identity.Placer = "",
+    filler: identity.Filler = "",
+    study_date: identity.StudyDate = "",
+    study_uid: Annotated[str, typer.Option(help="The new study's UID, if the PACS has already given it one.")] = "",
+    actor: Actor = "",
+) -> None:
+    """Give a second patient or visit under one Study UID its own result. The identity options choose its objects."""
+    from dicom_node import reconciliation
+    from dicom_node.stated import stated_order, stated_patient, stated_uid
+
+    chosen = reconciliation.Statement(
+        stated_patient(patient_id, issuer, patient_name, birth_date),
+        stated_order(accession, admission_id, placer, filler, study_date),
+    )
+    if not reason.strip():
+        raise OperationError("--reason cannot be empty")
+    settings, store = open_store(config)
+
+    def action(row: "Study") -> str:
+        return f"{reconciliation.split(settings, row, chosen, stated_uid(study_uid), _who(actor))}; reason: {reason}"
+
+    _act(store, study, "split", action, actor)
 
 
 def retract(
@@ -140,34 +202,45 @@ def retract(
 
 def _act(store: "Store", reference: str, name: str, action: Callable[["Study"], str], actor: str = "") -> None:
     from dicom_node.store.lookup import find_study
-    from dicom_node.store.tables import AuditEntry
 
-    user = getpass.getuser()
     with store.writing() as session:
         study = find_study(session, reference)
-        done = action(study)
-        study.audit.append(AuditEntry(actor=f"{actor} (as {user})" if actor else user, action=name, detail=done))
-    say(f"Study {study.id}: {done}")
+        line = _audited(study, name, action(study), actor)
+    say(line)
+
+
+def _audited(study: "Study", name: str, done: str, actor: str = "") -> str:
+    from dicom_node.store.tables import AuditEntry
+
+    study.audit.append(AuditEntry(actor=_who(actor), action=name, detail=done))
+    return f"Study {study.id}: {done}"
+
+
+def _who(actor: str) -> str:
+    return f"{actor} (as {getpass.getuser()})" if actor else getpass.getuser()
 
 
 def _show_history(store: "Store", study: "Study") -> None:
     from collections import Counter
+
+    from dicom_node.store.claims import order_claimed_by
 
     claims = Counter(
         (
             row.state,
             row.calling_ae,
             *(row.patient[field] for field in ("id", "issuer", "name", "birth_date")),
+            str(order_claimed_by(store.folder, row)),
             row.detail,
         )
         for row in study.instances
     )
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
-        ("Objects", "State", "From", "Patient ID", "Issuer", "Name", "Born", "Detail"): [
+        ("Objects", "State", "From", "Patient ID", "Issuer", "Name", "Born", "Order", "Detail"): [
             (count, *claim) for claim, count in claims.items()
         ],
-        ("Version", "Created", "State", "Detail", "Folder"): [
-            (row.version, _when(row.created_at), row.state, row.detail, store.folder.of_result(row))
+        ("Version", "Created", "State", "Patient ID", "Detail", "Folder"): [
+            (row.version, _when(row.created_at), row.state, row.patient_id, row.detail, store.folder.of_result(row))
             for row in study.results
         ],
         ("Version", "Destination", "State", "Attempts", "Last answer"): [

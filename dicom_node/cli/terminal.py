@@ -26,11 +26,19 @@ DEFAULT_CONFIG = Path("endonode.toml")
 _output, _errors = Console(highlight=False), Console(stderr=True, highlight=False)
 
 
-def open_store(config: Path) -> tuple["Config", "Store"]:
+def read_config(config: Path) -> "Config":
     from dicom_node.config import load_config
-    from dicom_node.store.database import Store
+    from dicom_node.time_zone import adopt_time_zone
 
     settings = load_config(config)
+    adopt_time_zone(settings.time_zone)
+    return settings
+
+
+def open_store(config: Path) -> tuple["Config", "Store"]:
+    from dicom_node.store.database import Store
+
+    settings = read_config(config)
     return settings, Store.of(settings)
 
 

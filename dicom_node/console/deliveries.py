@@ -43,11 +43,12 @@ def _health(session: Session, name: str, tested: Outcome | None) -> dict[str, An
         session.scalar(select(func.count()).where(*of(state)))
         for state in (DeliveryState.PENDING, DeliveryState.PARKED)
     )
-    first = session.scalar(select(Delivery).where(*of(DeliveryState.PENDING)).order_by(Delivery.id).limit(1))
+    failing = select(Delivery).where(*of(DeliveryState.PENDING), Delivery.failures > 0)
+    first = session.scalar(failing.order_by(Delivery.id).limit(1))
     last = session.scalar(select(Delivery).where(*of(DeliveryState.DELIVERED)).order_by(Delivery.id.desc()).limit(1))
     if tested:
         state, detail = "reachable" if tested.kind == Kind.DELIVERED else "failing", str(tested)
-    elif first and first.failures:
+    elif first:
         state, detail = "failing", first.detail
     else:
         state, detail = "parked" if parked else "working" if last else "unused", ""

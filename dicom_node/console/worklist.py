@@ -10,7 +10,8 @@ from sqlalchemy.orm import selectinload
 
 from dicom_node.console.pages import PageNumber, as_csv, page_of, render, when
 from dicom_node.console.visit import Visit, Visiting
-from dicom_node.status import NEEDS_ATTENTION, State, standing_of
+from dicom_node.errors import DocumentError
+from dicom_node.status import State, standing_of
 from dicom_node.store.tables import Result, ResultState, Study
 from dicom_node.store.versions import load_report
 from reporting.headline import headline_of
@@ -26,7 +27,7 @@ def _conditions(
     words = q.replace("^", " ").replace(",", " ").casefold().split()[:_MOST_WORDS]
     conditions = [Study.search_text.contains(word, autoescape=True) for word in words]
     if state:
-        conditions.append(Study.state.in_(NEEDS_ATTENTION if state == "attention" else [state]))
+        conditions.append(Study.needs_attention.is_(True) if state == "attention" else Study.state == state)
     if signing:
         conditions.append(Study.signing.in_(["unsigned", "outdated"] if signing == "open" else [signing]))
     if since:
@@ -48,7 +49,7 @@ def worklist(visit: Visiting, conditions: Conditions, page: PageNumber = 1) -> R
         rows = [(study, standing_of(study, names), _headline(visit, study)) for study in studies]
         count = select(func.count()).select_from(Study)
         total = session.scalar(count.where(*conditions))
-        attention = session.scalar(count.where(Study.state.in_(NEEDS_ATTENTION)))
+        attention = session.scalar(count.where(Study.needs_attention))
     visit.record("view worklist", visit.request.url.query[:200])
     values = {"rows": rows, "page": page, "has_more": has_more, "total": total, "attention": attention}
     return render(visit.request, "worklist.html", 200, states=get_args(State), **values)
@@ -73,7 +74,7 @@ def export(visit: Visiting, conditions: Conditions) -> Response:
 
 def _headline(visit: Visit, study: Study) -> list[str]:
     if study.results and study.results[-1].state == ResultState.RELEASED and not study.is_open:
-        with suppress(FileNotFoundError):  # One lost file must not hide the whole list.
+        with suppress(DocumentError):  # One lost file must not hide the whole list.
             return headline_of(load_report(visit.store.folder, study.results[-1]))
     return []
 

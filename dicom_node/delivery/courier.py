@@ -7,12 +7,15 @@ from analyzers.errors import EndonodeError
 from dicom_node.config import Config, Destination, Ehr
 from dicom_node.delivery import ehr, pacs
 from dicom_node.delivery.outcome import Kind, Outcome
+from dicom_node.delivery.queue import has_been_overtaken
+from dicom_node.delivery.succession import corrects_a_signed_version, keep_valid_result_last
 from dicom_node.documents import Documents
 from dicom_node.logs import log, where_it_failed
+from dicom_node.spool import DISK_FULL
+from dicom_node.status import MAX_REFUSALS
 from dicom_node.store.database import Store
+from dicom_node.store.folder import is_disk_full
 from dicom_node.store.tables import Delivery, DeliveryState
-
-MAX_REFUSALS = 5
 
 
 @dataclass(frozen=True)
@@ -26,34 +29,31 @@ class Courier:
             result, peer = delivery.result, self._peer(delivery)
             if peer is None or delivery.state != DeliveryState.PENDING or delivery.attempts != attempt:
                 return
-            delivery.was_tried = True
-            documents = Documents(self.store.folder, result)
-            corrects = bool(result.signed_by) and _may_hold_a_signed_version(delivery)
+            delivery.was_tried, delivery.started_at = True, time.time()
+            documents, corrects = Documents(self.store.folder, result), corrects_a_signed_version(delivery)
         try:
-            outcome = self._send(peer, documents, corrects)
+            outcome = self._send(peer, documents, corrects, delivery.edition)
         except EndonodeError as error:
             outcome = Outcome(Kind.REJECTED, str(error))
         except Exception as error:
-            outcome = Outcome(Kind.REFUSED, f"the node failed: {where_it_failed(error)}")
+            failure = Outcome(Kind.REFUSED, f"the node failed: {where_it_failed(error)}")
+            outcome = Outcome(Kind.UNAVAILABLE, DISK_FULL) if is_disk_full(error) else failure
         self.record(delivery_id, attempt, outcome)
 
     def fail(self, delivery_id: int, attempt: int, reason: str) -> None:
-        self.record(delivery_id, attempt, Outcome(Kind.UNAVAILABLE, reason))
+        self.record(delivery_id, attempt, Outcome(Kind.UNAVAILABLE, reason, was_offered=True))
 
     def record(self, delivery_id: int, attempt: int, outcome: Outcome) -> None:
         with self.store.writing() as session:
             delivery = session.get_one(Delivery, delivery_id)
             if delivery.attempts != attempt:
                 return
-            delivery.attempts, delivery.detail = attempt + 1, str(outcome)
+            delivery.attempts, delivery.detail, delivery.started_at = attempt + 1, str(outcome), None
             if outcome.kind == Kind.DELIVERED:
                 delivery.state, delivery.delivered_at = DeliveryState.DELIVERED, time.time()
+                keep_valid_result_last(delivery)
             elif delivery.state == DeliveryState.PENDING and (peer := self._peer(delivery)):
-                delivery.due_at = time.time() + min(peer.max_retry_seconds, 2 ** min(delivery.failures, 20))
-                delivery.failures += 1
-                delivery.refusals += outcome.kind == Kind.REFUSED
-                if outcome.kind == Kind.REJECTED or delivery.refusals >= MAX_REFUSALS:
-                    delivery.state = DeliveryState.PARKED
+                _put_off(delivery, peer, outcome)
             tell = log.info if outcome.kind == Kind.DELIVERED else log.warning
             tell(
                 "Study %d to %s: %s, %s",
@@ -66,13 +66,20 @@ class Courier:
     def _peer(self, delivery: Delivery) -> Destination | None:
         return next((peer for peer in self.config.destinations if peer.name == delivery.destination), None)
 
-    def _send(self, peer: Destination, documents: Documents, corrects: bool) -> Outcome:
+    def _send(self, peer: Destination, documents: Documents, corrects: bool, edition: int) -> Outcome:
         if isinstance(peer, Ehr):
-            return ehr.send_message(peer, documents.oru(peer, corrects=corrects).read_bytes())
+            return ehr.send_message(peer, documents.oru(peer, corrects=corrects, edition=edition))
         return pacs.store_objects(peer, self.config.dicom.ae_title, documents.dicom)
 
 
-def _may_hold_a_signed_version(delivery: Delivery) -> bool:
-    earlier = (result for result in delivery.result.study.results if result.version < delivery.result.version)
-    sent = (row for result in earlier if result.signed_by for row in result.deliveries)
-    return any(row.was_tried and row.destination == delivery.destination for row in sent)
+def _put_off(delivery: Delivery, peer: Destination, outcome: Outcome) -> None:
+    delivery.due_at = time.time() + min(peer.max_retry_seconds, 2 ** min(delivery.failures, 20))
+    delivery.failures += 1
+    delivery.found_destination_down = outcome.kind == Kind.UNAVAILABLE and not outcome.was_offered
+    delivery.refusals += not delivery.found_destination_down
+    is_refused_often = delivery.refusals >= MAX_REFUSALS
+    delivery.steps_aside = is_refused_often and outcome.was_offered and has_been_overtaken(delivery)
+    # A destination that refuses every result may have an outage, which must clear with no command.
+    may_be_outage = outcome.was_offered and not delivery.steps_aside
+    if outcome.kind == Kind.REJECTED or (outcome.kind == Kind.REFUSED and is_refused_often and not may_be_outage):
+        delivery.state = DeliveryState.PARKED

@@ -4,40 +4,46 @@ import re
 import socket
 import time
 from collections.abc import Iterator
-
-from hl7apy.exceptions import HL7apyException
-from hl7apy.parser import get_message_info, parse_segment
+from dataclasses import replace
 
 from dicom_node.config import Ehr
 from dicom_node.delivery.mllp import FramingError, framed, unframed
 from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.tls import client_context
-from reporting.oru import VERSION
 
+# HL7 2.5, 2.9.2.2 and 2.9.3.2: AR also means "system down", CR is a fault in the header, and CE any other reason.
 _MEANING = {
     "AA": Kind.DELIVERED,
     "CA": Kind.DELIVERED,
-    "AR": Kind.REFUSED,
-    "CR": Kind.REFUSED,
+    "AR": Kind.UNAVAILABLE,
+    "CE": Kind.UNAVAILABLE,
     "AE": Kind.REJECTED,
-    "CE": Kind.REJECTED,
+    "CR": Kind.REJECTED,
 }
 
 
 def send_message(peer: Ehr, message: bytes) -> Outcome:
     """Each message gets a connection of its own, so that a late ACK has nowhere to arrive."""
+    try:
+        connection = _connect(peer)
+    except OSError as error:
+        return _unreachable(peer, error)
+    with connection:
+        return replace(_exchange(peer, connection, message), was_offered=True)
+
+
+def _exchange(peer: Ehr, connection: socket.socket, message: bytes) -> Outcome:
     control_id = message.split(b"|", 10)[9].decode()
     unanswered = "it sent no ACK"
     try:
-        with _connect(peer) as connection:
-            connection.sendall(framed(message))
-            for answer in unframed(_chunks(connection, time.monotonic() + peer.timeout_seconds)):
-                code, answered_id, comment = _read_ack(answer)
-                kind = _MEANING.get(code)
-                # A receiver that cannot parse a message cannot echo its id either.
-                if kind and (answered_id == control_id or (not answered_id and kind != Kind.DELIVERED)):
-                    return Outcome(kind, f"ACK {code}", comment)
-                unanswered = "its ACK was for another message" if kind else "its answer was not an ACK"
+        connection.sendall(framed(message))
+        for answer in unframed(_chunks(connection, time.monotonic() + peer.timeout_seconds)):
+            code, answered_id, comment = _read_ack(answer)
+            kind = _MEANING.get(code)
+            # A receiver that cannot parse a message cannot echo its id either.
+            if kind and (answered_id == control_id or (not answered_id and kind != Kind.DELIVERED)):
+                return Outcome(kind, f"ACK {code}", comment)
+            unanswered = "its ACK was for another message" if kind else "its answer was not an ACK"
     except FramingError as error:
         return Outcome(Kind.UNAVAILABLE, f"its answer has a framing fault: {error}")
     except OSError as error:
@@ -77,13 +83,9 @@ def _chunks(connection: socket.socket, deadline: float) -> Iterator[bytes]:
 
 
 def _read_ack(answer: bytes) -> tuple[str, str, str]:
-    lines = re.split(r"[\r\n]+", answer.decode(errors="replace"))
-    try:
-        delimiters = get_message_info(lines[0])[0]
-        acknowledgement = next(line for line in lines if line.startswith("MSA"))
-        fields = parse_segment(acknowledgement, VERSION, delimiters)
-        code, answered_id, text = (getattr(fields, f"msa_{position}").to_er7() for position in (1, 2, 3))
-    except (HL7apyException, IndexError, StopIteration, ValueError):
-        return "", "", ""
+    """From MSA alone. hl7apy gives up on the whole message for a flaw in an MSH that says nothing of the outcome."""
+    lines = [line.strip() for line in re.split(r"[\r\n]+", answer.decode("utf-8-sig", errors="replace"))]
+    acknowledgement = next((line for line in lines if line.startswith("MSA") and len(line) > 3), "MSA|")
+    _, code, answered_id, text = [*acknowledgement.split(acknowledgement[3]), "", ""][:4]
     errors = (line for line in lines if line.startswith("ERR"))
-    return code.strip(), answered_id.strip(), " ".join([text, *errors]).strip()[:300]
+    return code.strip().upper(), answered_id.strip().upper(), " ".join([text, *errors]).strip()[:300]

@@ -1,8 +1,11 @@
 """MLLP framing."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 
 _START, _END = b"\x0b", b"\x1c"
+_PADDING = b"\r\n\0 " + codecs.BOM_UTF8
+"""Some engines write these around a frame."""
 LONGEST_MESSAGE = 4 * 1024 * 1024
 
 
@@ -19,7 +22,7 @@ def unframed(chunks: Iterable[bytes]) -> Iterator[bytes]:
     pending = b""
     for chunk in chunks:
         pending += chunk
-        while pending := pending.lstrip(b"\r\n"):
+        while pending := pending.lstrip(_PADDING):
             if not pending.startswith(_START):
                 raise FramingError("it does not begin with the MLLP start byte")
             if _END not in pending:

@@ -9,7 +9,7 @@ class Kind(Enum):
     UNAVAILABLE = "unavailable"
     """Down, busy or silent: tried until it is back."""
     REFUSED = "refused"
-    """It said no, which may pass: tried a few times, then parked."""
+    """It said no, which may pass: parked after a few tries, unless it takes nothing else either."""
     REJECTED = "rejected"
     """It will never take this: parked at once."""
 
@@ -20,6 +20,8 @@ class Outcome:
     summary: str
     peer_comment: str = ""
     """The peer's own words. They may name the patient, and so stay out of logs."""
+    was_offered: bool = False
+    """The result itself reached the peer, so the fault may lie with this result alone."""
 
     def __str__(self) -> str:
         return f"{self.summary}: {self.peer_comment}" if self.peer_comment else self.summary

@@ -12,15 +12,18 @@ from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from dicom_node.config import Pacs
 from dicom_node.delivery.outcome import Kind, Outcome
-from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, harden_socket
+from dicom_node.dicom_socket import MAX_PDU, VERIFICATION, allow_long_uids, harden_socket
 from dicom_node.tls import client_context
 from reporting.kinds import SOP_CLASSES, ObjectKind
 
 UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-_DUPLICATE, _PROCESSING_FAILURE = 0x0111, 0x0110
+_DUPLICATE, _PROCESSING_FAILURE, _RESOURCE_LIMITATION = 0x0111, 0x0110, 0x0213
+_REFUSED_FOR_GOOD = range(0xA770, 0xA77A)
+"""dcm4chee's, as for a conflicting Patient ID, though the standard has all of A7xx mean "out of resources"."""
 _PDUS_IN_MEMORY = 16
 
 
@@ -34,7 +37,7 @@ def store_objects(peer: Pacs, calling_ae: str, file_of: Callable[[ObjectKind], b
             if SOP_CLASSES[kind] not in _accepted(association) and not _is_required(kind, peer):
                 declined.append(kind)
             elif content := file_of(kind):
-                answer = store(association, dcmread(io.BytesIO(content)))
+                answer = replace(store(association, dcmread(io.BytesIO(content))), was_offered=True)
                 if answer.kind == Kind.DELIVERED:
                     outcome = answer
                 elif answer.kind == Kind.UNAVAILABLE or _is_required(kind, peer):
@@ -79,6 +82,7 @@ def _without(declined: Sequence[ObjectKind]) -> str:
 def associate(peer: Pacs, calling_ae: str, contexts: Sequence[PresentationContext]) -> Iterator[Association | Outcome]:
     _config.LOG_HANDLER_LEVEL = "none"
     _config.STORE_SEND_CHUNKED_DATASET = True
+    allow_long_uids()
     entity = AE(calling_ae)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = peer.timeout_seconds
     entity.network_timeout = peer.timeout_seconds
@@ -124,9 +128,11 @@ def _outcome(response: Dataset) -> Outcome:
     if "Status" not in response:
         return Outcome(Kind.UNAVAILABLE, "it gave no answer in time, so the outcome is unknown")
     status = int(response.Status)
-    if status in (0, _DUPLICATE) or status >> 12 == 0xB:
+    if status == _DUPLICATE or code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
         kind = Kind.DELIVERED
-    elif status >> 8 == 0xA7:
+    elif status in _REFUSED_FOR_GOOD:
+        kind = Kind.REJECTED
+    elif status >> 8 == 0xA7 or status == _RESOURCE_LIMITATION:
         kind = Kind.UNAVAILABLE
     else:
         kind = Kind.REFUSED if status == _PROCESSING_FAILURE or status >> 12 == 0xC else Kind.REJECTED

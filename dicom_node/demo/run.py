@@ -23,7 +23,7 @@ from dicom_node.errors import OperationError
 from dicom_node.inputs import Inputs
 from dicom_node.logs import silence_libraries
 from dicom_node.sender import send_study
-from dicom_node.status import NEEDS_ATTENTION, standing_of
+from dicom_node.status import standing_of
 from dicom_node.store.database import Store
 from dicom_node.store.lookup import newest_studies
 from dicom_node.user_roles import UserRole
@@ -146,7 +146,7 @@ def _wait_for_results(node: subprocess.Popen[bytes], config: Config, progress: P
         with store.reading() as session:
             standings = {study.id: standing_of(study) for study in newest_studies(session)}
             shares = [result.progress or 0 for study in newest_studies(session) for result in study.results[-1:]]
-        if all(standing.state in ("delivered", *NEEDS_ATTENTION) for standing in standings.values()):
+        if all(standing.state == "delivered" or standing.needs_attention for standing in standings.values()):
             stuck = {number: standing for number, standing in standings.items() if standing.state != "delivered"}
             return [f"study {number} is {standing.state}: {standing.reason}" for number, standing in stuck.items()]
         progress("The node is analyzing", sum(shares) / len(standings))

@@ -21,7 +21,7 @@ from dicom_node.store.tables import Installation
 if TYPE_CHECKING:
     from dicom_node.config import Config
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 _WRITE_LOCK = 0x656E646F
@@ -47,7 +47,8 @@ class Store:
             self._check_folder()
             self._migrate(str(name))
             if self.is_shared:
-                self._pair_with_folder()
+                with self.writing() as session:
+                    self._pair_with_folder(session)
         except OSError as error:
             raise ConfigError(f"cannot use the data folder {root}: {error.strerror}") from error
         except DBAPIError as error:
@@ -93,6 +94,8 @@ class Store:
         from alembic.config import Config as AlembicConfig
         from alembic.util import CommandError
 
+        from dicom_node.store.backfill import complete_rows
+
         settings = AlembicConfig()
         settings.set_main_option("script_location", "dicom_node.store:migrations")
         with self.writing() as session:
@@ -101,17 +104,18 @@ class Store:
                 command.upgrade(settings, "head")
             except CommandError as error:
                 raise ConfigError(f"{name} was written by a newer endonode") from error
-            listing.update_all(session)
+            if self.is_shared:
+                self._pair_with_folder(session)  # The rows are completed from its files, once.
+            complete_rows(session, self.folder)
 
-    def _pair_with_folder(self) -> None:
+    def _pair_with_folder(self, session: Session) -> None:
         """Rows name files by number, so another database's folder would show another patient's findings."""
-        with self.writing() as session:
-            file, known = self.folder.pairing, session.scalar(select(Installation.id))
-            if known is None and not (self.folder.root / "objects").exists():
-                session.add(Installation(id=(known := uuid.uuid4().hex)))
-                write_durably(file, known.encode())
-            if not file.exists() or file.read_text() != known:
-                raise ConfigError(f"{self.folder.root} is not this database's data folder: is the share mounted?")
+        file, known = self.folder.pairing, session.scalar(select(Installation.id))
+        if known is None and not (self.folder.root / "objects").exists():
+            session.add(Installation(id=(known := uuid.uuid4().hex)))
+            write_durably(file, known.encode())
+        if not file.exists() or file.read_text() != known:
+            raise ConfigError(f"{self.folder.root} is not this database's data folder: is the share mounted?")
 
 
 def _postgres(url: str) -> Engine:

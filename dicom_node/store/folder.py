@@ -1,5 +1,6 @@
 """Where things lie in the data folder, and writes that survive a power cut."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -7,7 +8,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from dicom_node.store.tables import Result
+from dicom_node.store.tables import Result, Study
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class DataFolder:
     def lock_of(self, role: str) -> Path:
         return self.root / ("node.lock" if role == "receiver" else f"{role}.lock")
 
-    def objects_of(self, study_uid: str) -> Path:
+    def objects_of(self, study: Study) -> Path:
+        """The parts of a split study share it."""
         # A UID comes from the network, so only its hash becomes a path.
-        return self.root / "objects" / hashlib.sha256(study_uid.encode()).hexdigest()[:32]
+        return self.root / "objects" / hashlib.sha256((study.source_uid or study.uid).encode()).hexdigest()[:32]
 
     def of_result(self, result: Result) -> Path:
         return self.root / "results" / str(result.study_id) / (result.folder or str(result.version))
@@ -56,13 +58,21 @@ class DataFolder:
         return 100 * usage.used / (usage.used + usage.free)
 
 
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def write_durably(path: Path, content: bytes) -> None:
     make_folder(path.parent)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        partial.unlink(missing_ok=True)  # Or each try on a full disk would fill it further.
+        raise
     move_durably(partial, path)
 
 

@@ -1,22 +1,27 @@
 """Record what arrives."""
 
-import hashlib
 import time
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from analyzers.media.header import text_in
+from dicom_node.store.claims import noted_order
 from dicom_node.store.database import Store
+from dicom_node.store.fingerprints import Digests, digests_of
 from dicom_node.store.folder import move_durably
 from dicom_node.store.listing import name_study
 from dicom_node.store.tables import Instance, InstanceState, Study
 from dicom_node.store.versions import cancel_unsent
 from reporting.identity import Patient
+from reporting.order import Order
+
+_LOST_PICTURE = "another object came under its UID after retention had deleted it"
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Arrival:
     calling_ae: str
     called_ae: str
     issuer: str
+    character_set: str = ""
 
     @property
     def uid(self) -> str:
@@ -34,35 +40,53 @@ class Arrival:
     def study_uid(self) -> str:
         return text_in(self.header, "StudyInstanceUID")
 
+    @cached_property
+    def patient(self) -> Patient:
+        return Patient.of(self.header, self.issuer)
+
+    @cached_property
+    def order(self) -> Order:
+        return Order.of(self.header)
+
     def as_row(self, study: Study, state: InstanceState) -> Instance:
-        patient = Patient.of(self.header, self.issuer).model_dump()
         return Instance(
             study_id=study.id,
             uid=self.uid,
             state=state,
-            patient=patient,
+            patient=self.patient.model_dump(),
+            order=self.order.model_dump(exclude_defaults=True),
+            character_set=self.character_set,
             calling_ae=self.calling_ae,
             called_ae=self.called_ae,
         )
 
+    def is_of_same_visit(self, row: Instance) -> bool:
+        return self.patient.may_be(Patient(**row.patient)) and not self.order.differences(noted_order(row))
+
 
 def record_object(store: Store, arrival: Arrival, spooled: Path) -> None:
     """Take over a file that is already synced. Once this returns, the object may be acknowledged."""
-    twin = _identical_instance(store, arrival, spooled)
+    new, hashed = _digests(store, arrival, spooled)
     with store.writing() as session:
         study = study_of(session, arrival)
-        instance = None if twin is None else session.get_one(Instance, twin)
+        earlier = [row for row in _under_same_uid(session, study, arrival) if row.state != InstanceState.REPLACED]
+        for row in earlier:
+            row.fingerprint, row.pixel_digest = hashed.get(row.id, (row.fingerprint, row.pixel_digest))
+        instance = next((row for row in earlier if new and row.fingerprint == new.fingerprint), None)
         if instance is None:
-            for earlier in _under_same_uid(session, arrival):
-                if earlier.state in (InstanceState.STORED, InstanceState.REFUSED):
-                    earlier.state = InstanceState.REPLACED
+            for row in earlier:
+                _replace_if_repeated(row, arrival, new)
             instance = arrival.as_row(study, InstanceState.STORED)
+            instance.fingerprint, instance.pixel_digest = new or (None, None)
             session.add(instance)
+            _reopen(study)
+        elif instance.character_set != arrival.character_set and instance.patient != arrival.patient.model_dump():
+            instance.character_set = arrival.character_set  # The analysis reads its name again.
             _reopen(study)
         elif study.is_open:
             study.last_received_at = time.time()
         if instance.file is None:
-            target = store.folder.objects_of(study.uid) / f"{uuid.uuid4().hex}.dcm"
+            target = store.folder.objects_of(study) / f"{uuid.uuid4().hex}.dcm"
             instance.file, instance.size = str(target.relative_to(store.folder.root)), spooled.stat().st_size
             study.has_pixels = True
             move_durably(spooled, target)
@@ -72,7 +96,7 @@ def record_refusal(store: Store, arrival: Arrival, reason: str) -> None:
     """So that the study's result says what it lacks."""
     with store.writing() as session:
         study = study_of(session, arrival)
-        if not _under_same_uid(session, arrival):
+        if not _under_same_uid(session, study, arrival):
             instance = arrival.as_row(study, InstanceState.REFUSED)
             instance.detail = reason
             session.add(instance)
@@ -80,42 +104,54 @@ def record_refusal(store: Store, arrival: Arrival, reason: str) -> None:
                 _reopen(study)
 
 
-def fingerprint(path: Path) -> str:
-    """Pixels, patient and order. A PACS that forwards a study back rewrites other attributes each time."""
-    with path.open("rb") as file:
-        header = dcmread(file, stop_before_pixels=True, defer_size="4 MB")
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update((Patient.of(header).model_dump_json() + text_in(header, "AccessionNumber")).encode())
-    return digest.hexdigest()
-
-
-def _identical_instance(store: Store, arrival: Arrival, spooled: Path) -> int | None:
-    # Outside the write lock, as hashing a long video takes seconds.
-    with store.reading() as session:
-        earlier = [(row.id, row.file, row.fingerprint) for row in _under_same_uid(session, arrival)]
-    if not earlier:
-        return None
-    new = fingerprint(spooled)
-    for instance_id, file, known in earlier:
-        if new == (known or (file and fingerprint(store.folder.root / file))):
-            return instance_id
-    return None
-
-
-def _under_same_uid(session: Session, arrival: Arrival) -> list[Instance]:
-    return list(
-        session.scalars(select(Instance).join(Study).where(Study.uid == arrival.study_uid, Instance.uid == arrival.uid))
-    )
-
-
 def study_of(session: Session, arrival: Arrival) -> Study:
-    study = session.scalar(select(Study).where(Study.uid == arrival.study_uid))
-    if study is None:
-        study = Study(uid=arrival.study_uid, accession_number=text_in(arrival.header, "AccessionNumber"))
-        name_study(study, Patient.of(arrival.header))
+    if (study := _known_study(session, arrival)) is None:
+        study = Study(uid=arrival.study_uid, accession_number=arrival.order.accession_number)
+        name_study(study, arrival.patient)
         session.add(study)
         session.flush()
     return study
+
+
+def _known_study(session: Session, arrival: Arrival) -> Study | None:
+    """Where an operator has split a study, an object goes to the first part whose patient and order it fits."""
+    uid = arrival.study_uid
+    parts = session.scalars(select(Study).where((Study.uid == uid) | (Study.source_uid == uid)).order_by(Study.id)).all()
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    for part in parts:
+        stored = select(Instance).where(Instance.study_id == part.id, Instance.state == InstanceState.STORED)
+        if (first := session.scalar(stored.order_by(Instance.id).limit(1))) and arrival.is_of_same_visit(first):
+            return part
+    return parts[0]
+
+
+def _replace_if_repeated(row: Instance, arrival: Arrival, new: Digests | None) -> None:
+    """Another picture under the same UID replaces nothing: both are analyzed."""
+    if row.state == InstanceState.REFUSED:
+        row.state, row.detail = InstanceState.REPLACED, ""
+    elif row.state == InstanceState.STORED and new:
+        if row.pixel_digest == new.pixels:
+            row.state = InstanceState.REPLACED
+        elif row.file is None and arrival.is_of_same_visit(row):
+            # An archive may send it back in another transfer syntax, and then the first bytes never come again.
+            row.state, row.detail = InstanceState.REPLACED, _LOST_PICTURE
+
+
+def _digests(store: Store, arrival: Arrival, spooled: Path) -> tuple[Digests | None, dict[int, Digests]]:
+    """The newcomer's, if its UID is known, and those that rows under that UID still lack."""
+    # Outside the write lock, as hashing a long video takes seconds.
+    with store.reading() as session:
+        study = _known_study(session, arrival)
+        earlier = _under_same_uid(session, study, arrival) if study else []
+        unhashed = {row.id: row.file for row in earlier if row.file and not row.pixel_digest}
+    if not earlier:
+        return None, {}
+    return digests_of(spooled), {number: digests_of(store.folder.root / file) for number, file in unhashed.items()}
+
+
+def _under_same_uid(session: Session, study: Study, arrival: Arrival) -> list[Instance]:
+    return list(session.scalars(select(Instance).where(Instance.study_id == study.id, Instance.uid == arrival.uid)))
 
 
 def _reopen(study: Study) -> None:

@@ -40,11 +40,12 @@ def name_study(study: Study, arriving: Patient | None = None) -> None:
     ]
     names = dict.fromkeys((claim["id"], claim["name"]) for claim in claims)
     study.patient_id, study.patient_name = next(iter(names), ("", ""))
-    words = [study.accession_number, study.uid, *(text for pair in names for text in pair)]
+    words = [study.accession_number, study.uid, study.source_uid or "", *(text for pair in names for text in pair)]
     study.search_text = " ".join(words).replace("^", " ").casefold()
 
 
 def _update_state(study: Study) -> None:
-    study.state = standing_of(study).state
+    standing = standing_of(study)
+    study.state, study.needs_attention = standing.state, standing.needs_attention
     if not study.is_open or study.signing != "unsigned":
         study.signing = signing_of(study)

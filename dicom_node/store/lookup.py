@@ -1,6 +1,6 @@
 """Find studies."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
@@ -19,7 +19,7 @@ def find_study(session: Session, reference: str) -> Study:
     return study
 
 
-def newest_studies(session: Session, states: Collection[str] = ()) -> Iterator[Study]:
+def newest_studies(session: Session, *, needing_attention: bool = False) -> Iterator[Study]:
     query = select(Study).options(selectinload(Study.results).selectinload(Result.deliveries)).order_by(Study.id.desc())
-    query = query.where(Study.state.in_(states)) if states else query
+    query = query.where(Study.needs_attention) if needing_attention else query
     yield from session.scalars(query.execution_options(yield_per=200))

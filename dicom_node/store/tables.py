@@ -16,7 +16,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, object_session, relationship
 
 from dicom_node.user_roles import UserRole
 
@@ -46,14 +46,20 @@ class Base(DeclarativeBase):
         StrEnum: Enum(StrEnum, native_enum=False, length=16),
     }
 
+    @property
+    def session(self) -> Session:
+        session = object_session(self)
+        assert session is not None
+        return session
+
 
 class InstanceState(StrEnum):
     STORED = "stored"
     REFUSED = "refused"
     REPLACED = "replaced"
-    """A later object came under the same UID with other pixels or another patient."""
+    """A later object took its place under the same UID. It has a `detail` if its picture may be another."""
     EXCLUDED = "excluded"
-    """An operator found it to be another patient's."""
+    """An operator found it to be another patient's or another visit's."""
 
 
 class ResultState(StrEnum):
@@ -79,6 +85,8 @@ class Study(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     uid: Mapped[str] = mapped_column(unique=True)
+    source_uid: Mapped[str | None] = mapped_column(index=True)
+    """The UID that its objects carry, if an operator split it off another study."""
     accession_number: Mapped[str] = mapped_column(index=True)
     is_open: Mapped[bool] = mapped_column(default=False, index=True)
     """Objects have arrived that no result covers yet."""
@@ -86,7 +94,8 @@ class Study(Base):
     has_pixels: Mapped[bool] = mapped_column(default=False, index=True)
     is_retracted: Mapped[bool] = mapped_column(default=False)
     patient: Mapped[dict[str, Any] | None]
-    """Set by an operator who reconciled the study."""
+    order: Mapped[dict[str, Any] | None]
+    """Both are set by an operator who reconciled the study."""
     annotations: Mapped[dict[str, Any] | None]
     """Segment times and small-bowel bounds that a person gave."""
     is_upload: Mapped[bool] = mapped_column(default=False)
@@ -94,6 +103,7 @@ class Study(Base):
 
     # For lists. They follow from the other rows.
     state: Mapped[str] = mapped_column(default="", index=True)
+    needs_attention: Mapped[bool] = mapped_column(default=False, index=True)
     signing: Mapped[str] = mapped_column(default="unsigned", index=True)
     patient_id: Mapped[str] = mapped_column(default="")
     patient_name: Mapped[str] = mapped_column(default="")
@@ -103,6 +113,10 @@ class Study(Base):
     results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.version")
     audit: Mapped[list["AuditEntry"]] = relationship(order_by="AuditEntry.id")
     reviews: Mapped[list["Review"]] = relationship(cascade="all, delete-orphan")
+
+    @property
+    def stored(self) -> list["Instance"]:
+        return [row for row in self.instances if row.state == InstanceState.STORED]
 
 
 class Instance(Base):
@@ -118,8 +132,13 @@ class Instance(Base):
     """Relative to the data folder. None if refused, or deleted by retention."""
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     fingerprint: Mapped[str | None]
-    """Kept once the file is deleted, to know the object if it comes again."""
+    pixel_digest: Mapped[str | None]
+    """Both are worked out when its UID comes again or its file is deleted."""
     patient: Mapped[dict[str, Any]]
+    order: Mapped[dict[str, Any] | None]
+    """None for an object from before revision 0003."""
+    character_set: Mapped[str] = mapped_column(default="")
+    """From its caller's settings."""
     is_reconciled: Mapped[bool] = mapped_column(default=False)
     calling_ae: Mapped[str]
     called_ae: Mapped[str]
@@ -149,11 +168,16 @@ class Result(Retried, Base):
     is_withdrawal: Mapped[bool] = mapped_column(default=False)
     signed_by: Mapped[str | None]
     folder: Mapped[str | None]
-    """Named otherwise than by the version where a frozen process could wake and write into that folder."""
+    """It begins with the UID, as numbers recur after a restore. Before revision 0003, it was named by the version."""
+    patient: Mapped[dict[str, Any] | None]
+    order: Mapped[dict[str, Any] | None]
+    patient_id: Mapped[str] = mapped_column(default="", index=True)
+    """These three are what a released result goes out under."""
     start_by: Mapped[float] = mapped_column(default=0)
     """The order of the queue."""
     progress: Mapped[float | None]
     """Set from the moment that it is a worker's turn."""
+    progressed_at: Mapped[float] = mapped_column(default=0)
     created_at: Mapped[float] = mapped_column(default=time.time)
 
     study: Mapped[Study] = relationship(back_populates="results")
@@ -171,6 +195,13 @@ class Delivery(Retried, Base):
     refusals: Mapped[int] = mapped_column(default=0)
     was_tried: Mapped[bool] = mapped_column(default=False)
     """Set before the first byte is sent: from then on the destination may have the result."""
+    started_at: Mapped[float | None] = mapped_column(index=True)
+    """Set while an attempt is under way."""
+    found_destination_down: Mapped[bool] = mapped_column(default=False)
+    steps_aside: Mapped[bool] = mapped_column(default=False)
+    """It is refused while others are taken, so that even its patient's other studies go ahead."""
+    edition: Mapped[int] = mapped_column(default=0)
+    """Raised where a receiver must not take the message for a repeat."""
     created_at: Mapped[float] = mapped_column(default=time.time)
     delivered_at: Mapped[float | None]
 

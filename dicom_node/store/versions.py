@@ -1,16 +1,15 @@
 """A study's results follow one another as versions, and only the newest may be sent."""
 
 import time
-import uuid
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydicom.uid import generate_uid
 
+from dicom_node.errors import DocumentError
 from dicom_node.store.folder import DataFolder, write_durably
 from dicom_node.store.listing import name_study
-from dicom_node.store.tables import DeliveryState, InstanceState, Result, ResultState, Study
+from dicom_node.store.tables import DeliveryState, Result, ResultState, Study
 from reporting.context import Report
-from reporting.identity import Patient, agreed_patient
 
 _REPORT = TypeAdapter(Report)
 _BYTES_A_SECOND_OF_WAITING = 2e6
@@ -20,6 +19,7 @@ _BYTES_A_SECOND_OF_WAITING = 2e6
 def new_version(study: Study) -> Result:
     cancel_unsent(study)
     result = Result(version=len(study.results) + 1, uid=generate_uid(prefix=None), state=ResultState.QUEUED)
+    result.folder = result.uid
     result.start_by = time.time() + sum(row.size or 0 for row in study.instances) / _BYTES_A_SECOND_OF_WAITING
     study.results.append(result)
     study.is_open = False
@@ -31,12 +31,12 @@ def released_version(study: Study) -> Result:
     """One that a person makes, with no analysis."""
     result = new_version(study)
     result.study_id, result.state = study.id, ResultState.RELEASED
-    move_to_new_folder(result)
     return result
 
 
 def move_to_new_folder(result: Result) -> None:
-    result.folder = f"{result.version}-{uuid.uuid4().hex[:6]}"
+    """For the next attempt, where a frozen process could wake and write into the folder of the last."""
+    result.folder = f"{result.uid}-{result.attempts}"
 
 
 def cancel_unsent(study: Study) -> None:
@@ -66,10 +66,10 @@ def analysis_behind(result: Result) -> Result:
     return next(row for row in reversed(earlier) if not row.signed_by and not row.is_withdrawal)
 
 
-def patient_of(study: Study) -> Patient:
-    """A replaced object keeps its say: a result may have gone out under its identity."""
-    counted = [row for row in study.instances if row.state != InstanceState.EXCLUDED and not row.is_reconciled]
-    return agreed_patient(Patient(**claim) for claim in [study.patient, *(row.patient for row in counted)] if claim)
+def note_identity(result: Result, report: Report) -> None:
+    context = report.context
+    result.patient, result.patient_id = context.patient.model_dump(), context.patient.id
+    result.order = context.order.model_dump(exclude_defaults=True)
 
 
 def save_report(folder: DataFolder, result: Result, report: Report) -> None:
@@ -77,4 +77,14 @@ def save_report(folder: DataFolder, result: Result, report: Report) -> None:
 
 
 def load_report(folder: DataFolder, result: Result) -> Report:
-    return _REPORT.validate_json((folder.of_result(result) / "report.json").read_bytes())
+    """Refuses a report that is not this row's, however it came into the folder."""
+    remedy = "restore its folder, or run `endonode reanalyze`"
+    try:
+        report = _REPORT.validate_json((folder.of_result(result) / "report.json").read_bytes())
+    except (FileNotFoundError, ValidationError) as error:
+        raise DocumentError(f"the report of version {result.version} is missing or damaged: {remedy}") from error
+    context = report.context
+    is_same_study = context.study_instance_uid.replace("\0", " ") == result.study.uid
+    if report.uid != result.uid or not is_same_study or result.patient not in (None, context.patient.model_dump()):
+        raise DocumentError(f"the folder of version {result.version} holds another result's report: {remedy}")
+    return report

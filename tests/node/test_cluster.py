@@ -74,7 +74,7 @@ def test_a_killed_and_a_paused_worker_are_taken_over_and_the_paused_one_wakes_to
     wait_for(
         lambda: (
             "Started the analysis process" in lost[1].log.partition("Listening")[2]
-            or node.data.joinpath("results/2/1/findings.json").exists()
+            or len(list(node.data.glob("results/2/*/findings.json"))) == 2
         )
     )
     lost[1].process.terminate()
@@ -112,7 +112,7 @@ def test_a_database_restart_loses_nothing_and_meanwhile_objects_are_refused(clus
     os.kill(worker.worker_pid, signal.SIGCONT)
     second = objects.still(StudyInstanceUID="1.2.4")
     assert receiver.push(second) == [0xA700]
-    wait_for(lambda: (node.data / "results/1/1/findings.json").exists())
+    wait_for(lambda: any(node.data.glob("results/1/*/findings.json")))
     postgres.start()
     assert receiver.push(second) == [0]
     node.reaches("delivered")

@@ -1,4 +1,5 @@
 import threading
+from codecs import BOM_UTF8
 from contextlib import closing
 
 import pytest
@@ -50,7 +51,9 @@ def send(port, control_id=b"ONE", seconds=5):
         (b"AA", Kind.DELIVERED),
         (b"CA", Kind.DELIVERED),
         (b"AE", Kind.REJECTED),
-        (b"AR", Kind.REFUSED),
+        (b"CR", Kind.REJECTED),
+        (b"AR", Kind.UNAVAILABLE),
+        (b"CE", Kind.UNAVAILABLE),
         (b"XX", Kind.UNAVAILABLE),
     ],
 )
@@ -64,8 +67,21 @@ def test_an_ack_one_byte_at_a_time_is_reassembled(ehr):
     assert send(ehr.port).kind == Kind.DELIVERED
 
 
-def test_an_ack_as_other_engines_write_it(ehr):
-    ehr.script = [lambda control_id: [framed(b"MSH|^~\\&|||||||ACK|9|P|2.3\r\nMSA|AA|%s|ok \xfc\r\n" % control_id)]]
+@pytest.mark.parametrize(
+    "answer",
+    [
+        framed(b"MSH|^~\\&|||||||ACK|9|P|2.3\r\nMSA|AA|ONE|ok \xfc\r\n"),
+        framed(BOM_UTF8 + b"MSH|^~\\&|||||||ACK|9|P|2.5.1\rMSA|AA|ONE\r"),
+        BOM_UTF8 + framed(b"MSH|^~\\&|||||||ACK|9|P|2.5.1\rMSA|AA|ONE\r"),
+        framed(b"MSH|^~&|||||||ACK|9|P|2.5.1\rMSA|AA|ONE\r"),
+        framed(b"MSH|^~\\&#|||||||ACK|9|P|2.5.1\rMSA|AA|ONE\r"),
+        framed(b"MSH|^~\\&#|||||||ACK|9|P|2.8\rSFT|engine\rMSA|AA|ONE|||||more\r"),
+        framed(b"MSH!^~\\&!!!!!!!ACK!9!P!2.5\rMSA!AA!ONE"),
+        framed(b"\r\nMSH|^~\\&\nMSA|AA|ONE"),
+    ],
+)
+def test_an_ack_as_other_engines_write_it(ehr, answer):
+    ehr.script = [lambda _: [answer]]
     assert send(ehr.port).kind == Kind.DELIVERED
 
 

@@ -123,7 +123,7 @@ def test_retention_takes_only_finished_pixels_and_a_resend_restores_them(node):
     assert len(node.stored_files()) == 3
     apply_retention(node.store, Storage(disk_mark_percent=0.001))
     assert len(node.stored_files()) == 2
-    assert list(node.data.glob("results/1/1/evidence/*.jpg"))
+    assert list(node.folder_of("1").glob("evidence/*.jpg"))
     assert "send the whole study again" in node.command("reanalyze", "1").stderr
     node.push(finished)
     assert (len(node.stored_files()), node.standings()["1.2.3"].state) == (3, "delivered")

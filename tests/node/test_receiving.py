@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 from pydicom import dcmread, uid
-from pynetdicom import build_context
+from pynetdicom import _config, build_context
 from pynetdicom.sop_class import Verification
 
 from tests.support import objects
 from tests.support.node import Node, stall_after, wait_for
 from tests.support.objects import large_still
-from tests.support.reports import text_of
+from tests.support.reports import numbers, text_of
 
 REQUIRED_SYNTAXES = [
     *(f"1.2.840.10008.1.2.4.{number}" for number in (50, 70, 80, 81, 90, 91, *range(100, 109))),
@@ -52,10 +52,72 @@ def test_every_class_is_accepted_in_every_syntax_offered_alone(shared_node, suff
         assert [context.transfer_syntax[0] for context in association.accepted_contexts] == REQUIRED_SYNTAXES
 
 
-def test_video_is_chosen_over_implicit_vr(shared_node):
-    context = build_context(uid.VideoEndoscopicImageStorage, [uid.ImplicitVRLittleEndian, uid.MPEG4HP41])
-    with shared_node.association([context]) as association:
-        assert association.accepted_contexts[0].transfer_syntax == [uid.MPEG4HP41]
+def test_each_context_gets_the_senders_first_syntax_that_suits_its_class(shared_node):
+    still, video = uid.VLEndoscopicImageStorage, uid.VideoEndoscopicImageStorage
+    either = uid.MultiFrameTrueColorSecondaryCaptureImageStorage
+    plain, jpeg, h264, mpeg2 = uid.ImplicitVRLittleEndian, uid.JPEGBaseline8Bit, uid.MPEG4HP41, uid.MPEG2MPML
+    cases = [
+        (still, [jpeg, h264], jpeg),
+        (still, [h264, plain], plain),
+        (still, [uid.ExplicitVRLittleEndian, jpeg], uid.ExplicitVRLittleEndian),
+        (uid.SecondaryCaptureImageStorage, [uid.JPEG2000MC, jpeg, uid.JPEGLosslessSV1], jpeg),
+        (video, [h264, mpeg2], h264),
+        (video, [mpeg2, h264], mpeg2),
+        (video, [plain, h264], h264),
+        (video, [jpeg, h264], h264),
+        (video, [plain, jpeg], jpeg),
+        (either, [jpeg, h264], jpeg),
+        (either, [plain, h264, jpeg], h264),
+        (either, [plain, jpeg], plain),
+    ]
+    with shared_node.association([build_context(kind, offered) for kind, offered, _ in cases]) as association:
+        assert [one.transfer_syntax[0] for one in association.accepted_contexts] == [chosen for *_, chosen in cases]
+
+
+def test_an_instance_uid_that_is_too_long_is_graded_and_logged_and_not_cited(shared_node, study, monkeypatch):
+    monkeypatch.setitem(_config.VALIDATORS, "UI", lambda _: (True, ""))
+    long, absurd = ("1.2." + "7" * count for count in (65, 300))
+    assert shared_node.push(objects.still(StudyInstanceUID="1.9", SOPInstanceUID=absurd)) == [0xC000]
+    assert shared_node.push(objects.still(StudyInstanceUID=study, SOPInstanceUID=long)) == [0]
+    shared_node.reaches("delivered", study)
+    (report,) = reports_for(shared_node, study)
+    assert numbers(report, "MAYO")
+    assert max(len(element.value) for element in report.iterall() if element.VR == "UI") <= 64
+    assert "more than 64 characters" in shared_node.log
+
+
+def test_an_aborted_association_leaves_a_log_line(shared_node):
+    before = shared_node.log.count("was aborted")
+    with shared_node.association([build_context(Verification)]) as association:
+        association.abort()
+    assert wait_for(lambda: shared_node.log.count("was aborted") > before)
+
+
+def test_sequences_nested_too_deep_are_refused_and_the_study_says_so(shared_node, study, tmp_path, monkeypatch):
+    monkeypatch.setattr(_config, "STORE_SEND_CHUNKED_DATASET", True)
+    dataset, nested = objects.still(StudyInstanceUID=study), b""
+    for _ in range(150):
+        item = struct.pack("<HHL", 0xFFFE, 0xE000, len(nested)) + nested
+        nested = struct.pack("<HH2sHL", 0x0040, 0xA730, b"SQ", 0, len(item)) + item
+    path = objects.save(dataset, tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"\xe0\x7f\x10\x00OB", nested + b"\xe0\x7f\x10\x00OB", 1))
+    with shared_node.association([build_context(dataset.SOPClassUID, uid.ExplicitVRLittleEndian)]) as association:
+        answer = association.send_c_store(path)
+    assert (answer.Status, "nested" in answer.ErrorComment) == (0xC000, True)
+    shared_node.push(objects.still(StudyInstanceUID=study))
+    shared_node.reaches("delivered", study)
+    assert f"{dataset.SOPInstanceUID}: it was refused" in text_of(reports_for(shared_node, study)[-1])
+
+
+def test_a_deflated_object_is_graded_and_known_when_it_comes_again(shared_node, study):
+    first, other = (objects.still(objects.drawn_colon(share), StudyInstanceUID=study) for share in (0.9, 0.8))
+    other.SOPInstanceUID = first.SOPInstanceUID
+    first.file_meta.TransferSyntaxUID = other.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    before = len(shared_node.stored_files())
+    assert shared_node.push(first, other, first) == [0, 0, 0]
+    shared_node.reaches("delivered", study)
+    assert numbers(reports_for(shared_node, study)[-1], "MAYO")
+    assert len(shared_node.stored_files()) == before + 2
 
 
 def test_the_same_object_again_gives_no_new_result(shared_node, study):

@@ -2,20 +2,31 @@
 
 release-0.1.0.tar.xz is the data folder of that release, killed while it held four studies of drawn pictures:
 1.1 delivered, 1.2 held, 1.3 sent to the EHR without an answer, and 1.4 in the middle of its analysis.
+release-0.2.2.tar.xz has six: 1.1 signed, 1.2 held, 1.3 retracted, 1.4 with a picture that replaced another under one
+SOP Instance UID, 1.5 merged from two visits, and 1.6 still to go to the EHR.
 """
 
+import shutil
 import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from alembic.script import ScriptDirectory
 
 import dicom_node.store
+from dicom_node.backup import back_up
 from dicom_node.store.database import REVISION
 from tests.support import objects
 from tests.support.console import Client, logged_in, with_console
 from tests.support.node import Node, ScriptedEhr, parse
 from tests.support.postgres import on_both_databases
+from tests.support.reports import numbers, patient_on_page
+
+
+def unpack(release, folder):
+    with tarfile.open(Path(__file__).with_name(f"release-{release}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
 
 
 def test_the_newest_revision_is_the_one_that_the_code_names():
@@ -23,8 +34,7 @@ def test_the_newest_revision_is_the_one_that_the_code_names():
 
 
 def test_a_data_folder_of_the_first_release_opens_and_its_pending_work_completes(node):
-    with tarfile.open(Path(__file__).with_name("release-0.1.0.tar.xz")) as archive:
-        archive.extractall(node.data, filter="data")
+    unpack("0.1.0", node.data)
     (unanswered,) = (path.read_bytes() for path in node.data.glob("results/3/1/*.hl7"))
     with_console(node)
     for study, state in {"1.1": "delivered", "1.2": "held", "1.3": "delivered", "1.4": "delivered"}.items():
@@ -40,6 +50,82 @@ def test_a_data_folder_of_the_first_release_opens_and_its_pending_work_completes
     assert client.sign().status == client.get("/studies/2").status == 200
     node.reaches("delivered", "1.1")
     assert parse(node.ehr.messages[-1])["OBR.F25"] == "F"
+
+
+@on_both_databases
+def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node, tmp_path):
+    """On SQLite the data folder is opened in place, and PostgreSQL is filled from its backup."""
+    unpack("0.2.2", folder := tmp_path / "backup" if node.database_url else node.data)
+    (unsent,) = (path.read_bytes() for path in folder.glob("results/6/1/*.hl7"))
+    if node.database_url:
+        (folder / "workflows.sqlite").unlink()
+        (folder / "backup-complete").write_bytes(b"yes")
+        before = (folder / "endonode.sqlite").read_bytes()
+        node.configure().succeeds("restore", folder)
+        assert (folder / "endonode.sqlite").read_bytes() == before
+    with_console(node)
+    for study, state in {"1.1": "delivered", "1.2": "held", "1.3": "retracted", "1.6": "delivered"}.items():
+        node.reaches(state, study)
+    assert node.ehr.messages == [unsent]
+    assert "1.2" in node.succeeds("status", "--attention")
+    client = logged_in(node, "second")
+    assert "FINAL" in client.get("/studies/1").text
+    assert "Wrong, Person" in client.get("/deliveries").text
+    assert client.sign(comment="amended").status == 200
+    node.reaches("delivered", "1.1")
+    assert node.messages_of("1.1")[-1]["OBR.F25"] == "C"
+
+    node.push(objects.still(StudyInstanceUID="1.7", PatientBirthDate="19850607"))
+    node.reaches("held", "1.7", "study 1 went out")
+    node.succeeds("reconcile", "1.3", "--patient-id", "RIGHT", "--all-objects", "--reason", "per day list")
+    node.succeeds("reanalyze", "1.4")
+    node.succeeds("reanalyze", "1.5")
+    node.reaches("held", "1.5", "accession number")
+    node.succeeds("split", "1.5", "--accession", "ACC-LATER", "--study-uid", "1.8", "--reason", "two visits")
+    for study in ("1.3", "1.4", "1.5", "1.8"):
+        node.reaches("delivered", study)
+    assert numbers(node.reports_of("1.4")[0], "MAYO") == [2]
+    accession_numbers = [node.reports_of(study)[0].AccessionNumber for study in ("1.3", "1.5", "1.8")]
+    assert accession_numbers == ["", "ACC-0815", "ACC-LATER"]
+
+
+def lose_the_database(node, postgres):
+    node.kill()
+    node.store.engine.dispose()
+    for path in (*node.data.glob("*.sqlite*"), *node.data.glob("*.id")):
+        path.unlink()
+    new = Node(node.folder, node.database_url and postgres.new_database())
+    return closing(new.configure())
+
+
+@on_both_databases
+def test_a_restore_never_gives_a_new_patient_the_files_of_a_forgotten_one(node, postgres, tmp_path):
+    node.start().push(objects.still(PatientID="A"))
+    node.reaches("delivered")
+    node.succeeds("backup", backup := tmp_path / "backup")
+    node.push(objects.still(StudyInstanceUID="1.2.4", PatientID="B"))
+    node.reaches("delivered", "1.2.4")
+
+    def interrupt(stage, share):
+        if any(backup.glob("results/2/*/*.hl7")):
+            raise KeyboardInterrupt
+
+    (node.data / "pseudonym.key").write_bytes(b"copied last")
+    with pytest.raises(KeyboardInterrupt):
+        back_up(node.store, backup, interrupt)
+    with lose_the_database(node, postgres) as new:
+        if not new.database_url:
+            assert "interrupted" in new.refuses("restore", backup)
+        shutil.rmtree(next(backup.glob("results/2/*/evidence")), ignore_errors=True)
+        refusal = new.refuses("restore", backup, "--previous")
+        assert ("not this database's" if new.database_url else "files that the backup lacks") in refusal
+        new.data.rename(tmp_path / "aside")
+        assert "Restored 1" in new.succeeds("restore", backup, "--previous")
+        new.start().push(objects.still(StudyInstanceUID="1.2.5", PatientID="C"))
+        new.reaches("delivered", "1.2.5")
+        assert [parse(message)["PID.F3"] for message in new.ehr.messages] == ["C"]
+        assert {document.PatientID for document in (*new.pacs.reports, *new.pacs.companions)} == {"C"}
+        assert patient_on_page(new.pacs.companions[0]) == "C"
 
 
 @on_both_databases

@@ -11,10 +11,11 @@ from contextlib import contextmanager
 import hl7
 from pynetdicom import AE, build_context
 
-from dicom_node.demo.peers import LoopbackEhr, LoopbackPacs, free_port
+from dicom_node.delivery.mllp import framed
+from dicom_node.demo.peers import LoopbackEhr, LoopbackPacs, acknowledgement, free_port
 from dicom_node.status import standing_of
 from dicom_node.store.database import Store
-from dicom_node.store.lookup import newest_studies
+from dicom_node.store.lookup import find_study, newest_studies
 
 COMMAND = [sys.executable, "-m", "dicom_node"]
 
@@ -57,28 +58,33 @@ def parse(message, encoding="utf-8"):
 
 
 class ScriptedPacs(LoopbackPacs):
-    """`script` holds the next answers: a status, or a function that returns one."""
+    """`script` holds the next answers: a status, or a function that returns one. `always` has one by study."""
 
     def __init__(self, *arguments):
-        self.script = []
+        self.script, self.always = [], {}
         super().__init__(*arguments)
 
     def answer(self, report):
-        status = super().answer(report)
+        status = self.always.get(report.StudyInstanceUID, 0)
+        super().answer(report)
         step = self.script.pop(0) if self.script else status
         return step() if callable(step) else step
 
 
 class ScriptedEhr(LoopbackEhr):
-    """`script` holds the next answers: functions from a control id to chunks of bytes."""
+    """`script` holds the next answers: functions from a control id to chunks of bytes.
+
+    `code_for` gives the acknowledgement code of any other message.
+    """
 
     def __init__(self, *arguments):
-        self.script = []
+        self.script, self.code_for = [], lambda message: b"AA"
         super().__init__(*arguments)
 
     def answer(self, message):
-        chunks = super().answer(message)
-        return self.script.pop(0)(message.split(b"|")[9]) if self.script else chunks
+        control_id, code = message.split(b"|")[9], self.code_for(message)
+        super().answer(message)
+        return self.script.pop(0)(control_id) if self.script else [framed(acknowledgement(control_id, code))]
 
 
 class Node:
@@ -181,6 +187,26 @@ class Node:
 
     def command(self, *arguments, **options):
         return endonode(*arguments, "--config", self.config, **options)
+
+    def succeeds(self, *arguments):
+        done = self.command(*arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def refuses(self, *arguments):
+        done = self.command(*arguments)
+        assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stdout + done.stderr
+        return done.stderr
+
+    def reports_of(self, study):
+        return [report for report in self.pacs.reports if report.StudyInstanceUID == study]
+
+    def messages_of(self, study):
+        return [parse(message) for message in self.ehr.messages if f"^DCM||{study}|".encode() in message]
+
+    def folder_of(self, study, version=1):
+        with self.store.reading() as session:
+            return self.store.folder.of_result(find_study(session, study).results[version - 1])
 
     def stored_files(self):
         return sorted(self.data.glob("objects/*/*.dcm"))

@@ -1,6 +1,8 @@
 """Reports for tests, and ways to read them back."""
 
 import io
+import re
+import subprocess
 from datetime import UTC, datetime
 
 from pydicom import dcmread
@@ -9,6 +11,7 @@ from analyzers.findings import Evidence, Finding, ModelIdentity, Site, StudyFind
 from reporting.context import Context, Report
 from reporting.identity import Patient
 from reporting.sr import structured_report
+from tests.support.requirements import program
 
 MODEL = ModelIdentity(task="mayo", name="starter-mayo", version="1", sha256="ab" * 32, starter=True)
 
@@ -65,6 +68,12 @@ def numbers(document, code):
 
 def coded_values(document):
     return [item.ConceptCodeSequence[0].CodeValue for item in items(document) if item.ValueType == "CODE"]
+
+
+def patient_on_page(encapsulated_pdf):
+    command = [program("pdftotext"), "-raw", "-", "-"]
+    text = subprocess.run(command, input=encapsulated_pdf.EncapsulatedDocument, capture_output=True, check=True).stdout
+    return re.search(r"Patient ID\s+(\S+)", text.decode(), re.IGNORECASE)[1]
 
 
 def observations(message, code):
