@@ -12,7 +12,7 @@ from itertools import count, groupby
 
 import cv2
 import numpy as np
-from pydicom import DataElement, config, dcmread
+from pydicom import DataElement, config
 from pydicom.encaps import parse_basic_offsets
 from scipy.spatial import KDTree
 
@@ -20,7 +20,7 @@ from analyzers.errors import MediaError
 from analyzers.examination import may_be_endoscopy
 from analyzers.lazy import lazy
 from analyzers.media.frames import Frame, Picture, resize
-from analyzers.media.header import text_in
+from analyzers.media.header import is_deflated, open_dicom, text_in
 from analyzers.media.sources import Source
 from analyzers.progress import Progress
 
@@ -84,8 +84,10 @@ class _Copy:
         start, codestream = 0, None
         if self.source.kind != "dicom":
             return start, codestream
-        with suppress(Exception), self.source.path.open("rb") as file:  # The file may be malformed in any way.
-            dcmread(file, stop_before_pixels=True, force=True)
+        with suppress(Exception), open_dicom(self.source.path) as dicom:  # The file may be malformed in any way.
+            if is_deflated(dicom.header):  # Its pixels have no place in the file.
+                return start, codestream
+            file = dicom.data_set
             start = file.tell()
             if file.read(12).endswith(b"\xff" * 4):
                 codestream = start

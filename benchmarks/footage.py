@@ -58,6 +58,7 @@ class Footage:
             options = self.options | {"g": str(self.key_seconds * self.rate)}
             stream = container.add_stream(self.codec, self.rate, options)
             stream.width, stream.height, stream.pix_fmt = self.height * 16 // 9, self.height, "yuv420p"
+            stream.colorspace = 6  # BT.601, by which the planes were made. Untagged HD would be read as BT.709.
             stream.bit_rate, stream.thread_type = self.bits_per_second, "AUTO"
             for planes in self._frames():
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))

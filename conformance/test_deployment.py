@@ -46,5 +46,7 @@ def test_the_compose_file_is_valid_and_agrees_with_its_config():
     assert done.returncode == 0, done.stderr
     services, config = yaml.safe_load(done.stdout)["services"], load_config(DEPLOY / "compose.toml")
     assert config.destinations[0].host in services
+    for name in ("node", "receiver", "worker", "console"):
+        assert f"/etc/localtime{services[name]['environment']['TZ']}:ro" in services[name]["volumes"]
     assert all(str(port) in json.dumps(services["node"]["ports"]) for port in (config.dicom.port, config.console.port))
     assert all("127.0.0.1" in json.dumps(port) for service in services.values() for port in service.get("ports", ()))

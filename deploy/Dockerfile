@@ -13,7 +13,7 @@ RUN /opt/endonode/bin/endonode models fetch --to /opt/endonode/encoder
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends fonts-noto-core fonts-noto-cjk \
+    && apt-get install -y --no-install-recommends fonts-noto-core fonts-noto-cjk tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home endonode \
     && install -d -o endonode -g endonode -m 700 /var/lib/endonode /var/cache/endonode

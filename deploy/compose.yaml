@@ -12,23 +12,34 @@ x-node: &node
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 45s
   secrets: [console.pem]
+  environment: &environment
+    TZ: ":/etc/host-localtime" # The host's time zone, unless the config names one.
 
 x-cluster: &cluster
   <<: *node
   profiles: [cluster]
   environment:
+    <<: *environment
     ENDONODE_DATABASE_URL: postgresql://endonode@postgres/endonode
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
   depends_on:
     postgres: { condition: service_healthy }
-  volumes: ["./compose.toml:/etc/endonode/endonode.toml:ro", "shared:/var/lib/endonode", "cache:/var/cache/endonode"]
+  volumes:
+    - ./compose.toml:/etc/endonode/endonode.toml:ro
+    - /etc/localtime:/etc/host-localtime:ro
+    - shared:/var/lib/endonode
+    - cache:/var/cache/endonode
 
 services:
   node:
     <<: *node
     profiles: [single]
     ports: ["127.0.0.1:11112:11112", "127.0.0.1:8443:8443"]
-    volumes: ["./compose.toml:/etc/endonode/endonode.toml:ro", "data:/var/lib/endonode", "cache:/var/cache/endonode"]
+    volumes:
+      - ./compose.toml:/etc/endonode/endonode.toml:ro
+      - /etc/localtime:/etc/host-localtime:ro
+      - data:/var/lib/endonode
+      - cache:/var/cache/endonode
 
   receiver:
     <<: *cluster

@@ -12,6 +12,7 @@ from pydicom.uid import generate_uid
 from analyzers.annotations import Annotations
 from analyzers.errors import EndonodeError
 from analyzers.findings import Problem, StudyFindings
+from analyzers.media.character_sets import use_character_set
 from analyzers.media.sources import Source
 from analyzers.pipeline import Pipeline
 from analyzers.progress import Progress
@@ -31,13 +32,18 @@ from reporting.sr import structured_report
 
 
 class LocalRun:
-    def __init__(self, config: Config, inputs: Inputs, stated: Patient, annotations: Annotations, out: Path) -> None:
+    def __init__(
+        self, config: Config, inputs: Inputs, stated: Patient, annotations: Annotations, out: Path, character_set: str
+    ) -> None:
         self._pipeline = Pipeline(models_of(config))
         self._config, self._inputs, self._stated, self._out = config, inputs, stated, out
-        self._annotations = annotations
+        self._annotations, self._character_set = annotations, character_set
 
     def analyze(self, study_uid: str, progress: Progress) -> tuple[Path, StudyFindings]:
         sources = self._inputs.studies[study_uid]
+        for source in sources:
+            if source.kind == "dicom":
+                use_character_set(source.header, self._character_set)
         rule = rule_for(self._config.rules, [source.header for source in sources])
         # The file's name stays out of the report, as it may be another patient's.
         strays = [

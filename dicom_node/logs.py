@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+import warnings
 
 log = logging.getLogger("endonode")
 
@@ -18,6 +19,7 @@ def silence_libraries() -> None:
     """These quote header values when they complain."""
     for name in ("pydicom", "pynetdicom", "highdicom"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        warnings.filterwarnings("ignore", module=name)
 
 
 def where_it_failed(error: BaseException) -> str:

@@ -149,7 +149,9 @@ def split(config: Config, study: Study, chosen: Statement, study_uid: str, actor
     name_study(study)
     rest = _go_on_without(config, study, counted) if counted else "its result is unchanged"
     session.flush()
-    part.audit.append(AuditEntry(actor=actor, action="split", detail=f"{len(moved)} objects came from study {study.id}"))
+    part.audit.append(
+        AuditEntry(actor=actor, action="split", detail=f"{len(moved)} objects came from study {study.id}")
+    )
     return f"{len(moved)} objects are now study {part.id}, with the Study UID {part.uid}; of the rest, {rest}"
 
 

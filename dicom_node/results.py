@@ -212,7 +212,9 @@ def _absent_objects(study: Study) -> list[Problem]:
     at_hand = {row.pixel_digest for row in study.stored if row.pixel_digest}
     lost = (row for row in study.instances if row.detail and row.size and row.pixel_digest not in at_hand)
     refused = (row for row in study.instances if row.state == InstanceState.REFUSED)
-    return [Problem(sop_instance_uid=row.uid, reason=f"it was {row.state}, as {row.detail}") for row in (*refused, *lost)]
+    return [
+        Problem(sop_instance_uid=row.uid, reason=f"it was {row.state}, as {row.detail}") for row in (*refused, *lost)
+    ]
 
 
 def _awaits(result: Result, attempt: int) -> bool:

@@ -2,6 +2,7 @@
 
 from pydicom.uid import UID
 
+from analyzers.media.character_sets import check_character_set
 from dicom_node.errors import OperationError
 from reporting.identity import Patient, clean_date
 from reporting.order import Order
@@ -28,6 +29,13 @@ def stated_order(accession: str, admission_id: str, placer: str, filler: str, da
         referring_physician=stated_text("the referrer", referrer, 64),
         date=stated_date("the study date", date),
     )
+
+
+def stated_character_set(name: str) -> str:
+    try:
+        return name and check_character_set(name)
+    except ValueError as error:
+        raise OperationError(str(error)) from error
 
 
 def stated_uid(text: str) -> str:

@@ -50,9 +50,7 @@ def standing_of(study: Study, configured: Collection[str] | None = None) -> Stan
     if result.state == ResultState.QUEUED:
         if result.progress is not None:
             return Standing("analyzing", f"{result.progress:.0%} done")
-        return Standing(
-            "queued", f"will be tried again: {result.detail}" if result.detail else "waiting for its turn"
-        )
+        return Standing("queued", f"will be tried again: {result.detail}" if result.detail else "waiting for its turn")
     deliveries = [delivery for version in study.results for delivery in version.deliveries]
     if parked := [delivery for delivery in deliveries if delivery.state == DeliveryState.PARKED]:
         return Standing("parked", "; ".join(f"{delivery.destination}: {delivery.detail}" for delivery in parked))

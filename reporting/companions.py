@@ -56,6 +56,7 @@ def key_object_selection(report: Report) -> bytes | None:
     cited = [reference(report.context, images[instance]) for instance in frames]
     content = ko.KeyObjectSelection(_OF_INTEREST, cited, description=f"Key frames, {_state(report)}")
     document = ko.KeyObjectSelectionDocument(cited, content, **_place(report, "key-images"), **EQUIPMENT)
+    del document.ContributingEquipmentSequence  # highdicom names itself there, with the present time.
     for item in document.ContentSequence:
         if item.ValueType == "IMAGE":
             del item.ConceptNameCodeSequence  # TID 2010 gives these items no name.

@@ -23,7 +23,8 @@ def is_dicom_of(report: Report, kind: ObjectKind, content: bytes) -> bool:
     expected = report.context.patient
     return (
         uids == (own_uid, _as_written(report.context.study_instance_uid))
-        and (patient.id, patient.issuer) == (_as_written(expected.id), _as_written(expected.issuer))
+        and _as_written(patient.id) == _as_written(expected.id)
+        and _as_written(patient.issuer) == _as_written(expected.issuer)
         and patient.birth_date == expected.birth_date
         and _letters(patient.name) == _letters(expected.name)
         and (kind != "pdf" or is_pdf_of(report, document.get("EncapsulatedDocument") or b""))
@@ -40,7 +41,8 @@ def is_oru_of(report: Report, settings: OruSettings, destination: str, content: 
 
 
 def _as_written(text: str) -> str:
-    return without_control_characters(text).strip()
+    """DICOM takes a backslash to part two values, and drops the spaces around each."""
+    return "\\".join(part.strip() for part in without_control_characters(text).split("\\"))
 
 
 def _letters(name: str) -> list[str]:

@@ -54,7 +54,11 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
             evaluations.append(sr.QualitativeEvaluation(concept.code, concept.coded(finding.value)))
         if (certainty := codes.certainty_of(finding)) is not None:
             measurements.append(sr.Measurement(codes.CERTAINTY, certainty, codes.PERCENT, algorithm_id=algorithm))
-    cited = [(images[evidence.sop_instance_uid], evidence) for evidence in finding.evidence if evidence.sop_instance_uid in images]
+    cited = [
+        (images[evidence.sop_instance_uid], evidence)
+        for evidence in finding.evidence
+        if evidence.sop_instance_uid in images
+    ]
     sources = [
         sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, frames_of(image, evidence))
         for image, evidence in cited

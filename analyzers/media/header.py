@@ -54,6 +54,8 @@ def check_identified(header: Dataset) -> None:
     for keyword in ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID"):
         if not text_in(header, keyword):
             raise MediaError(f"its DICOM header has no {keyword}")
+    if "\\" in text_in(header, "StudyInstanceUID"):
+        raise MediaError("its DICOM header has more than one StudyInstanceUID")
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from analyzers.media import dicom
 from analyzers.media.archives import Scratch
 from analyzers.media.frames import Frame, Picture, to_working_size
 from analyzers.media.header import text_in
-from analyzers.media.kinds import PLAIN_KINDS as PLAIN_KINDS
 from analyzers.media.kinds import File, PlainKind, is_damaged_dicom
 from analyzers.media.pictures import Page, pages_of, read_stored
 from analyzers.media.skimming import skimmed_frames

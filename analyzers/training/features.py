@@ -115,7 +115,7 @@ class Workspace:
 
 def load_example(example: Example) -> tuple[Mucosa, Mask | None]:
     mucosa = extract_mucosa(to_working_size(read_picture(example.file)))
-    return mucosa, mucosa.place(read_mask(example.mask)) if example.mask else None
+    return mucosa, mucosa.place(read_mask(example.mask, over=example.file)) if example.mask else None
 
 
 def digest_of(example: Example) -> str:

@@ -17,7 +17,15 @@ app = typer.Typer(
 )
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Run": (care.init, node.check, node.serve, node.demo, files.analyze, files.send),
-    "Operate": (studies.status, studies.retry, studies.reanalyze, studies.resend, studies.reconcile, studies.split, studies.retract),
+    "Operate": (
+        studies.status,
+        studies.retry,
+        studies.reanalyze,
+        studies.resend,
+        studies.reconcile,
+        studies.split,
+        studies.retract,
+    ),
     "Keep": (care.backup, care.restore),
     "Models": (training.export, training.train, training.evaluate),
 }

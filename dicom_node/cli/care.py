@@ -30,7 +30,9 @@ def backup(folder: Backup, config: ConfigFile = DEFAULT_CONFIG) -> None:
 def restore(
     folder: Backup,
     config: ConfigFile = DEFAULT_CONFIG,
-    previous: Annotated[bool, typer.Option("--previous", help="If the last backup was interrupted, the one before.")] = False,
+    previous: Annotated[
+        bool, typer.Option("--previous", help="If the last backup was interrupted, the one before.")
+    ] = False,
 ) -> None:
     """Fill an empty node from a backup, on SQLite or PostgreSQL."""
     from dicom_node import backup

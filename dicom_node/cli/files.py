@@ -8,7 +8,7 @@ import typer
 from analyzers.errors import EndonodeError
 from dicom_node.cli import identity
 from dicom_node.cli.annotations import Segments, SmallBowel, stated_annotations
-from dicom_node.cli.terminal import complain, progress_bar, say
+from dicom_node.cli.terminal import complain, progress_bar, read_config, say
 from dicom_node.errors import OperationError
 
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ def analyze(
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Score every frame, which takes far longer.")
     ] = False,
+    character_set: Annotated[
+        str, typer.Option(help="Of DICOM files that declare none, such as 'ISO_IR 100' or windows-1252.")
+    ] = "",
     patient_id: identity.PatientId = "",
     issuer: identity.Issuer = "",
     patient_name: identity.Name = "",
@@ -39,10 +42,11 @@ def analyze(
     study_date: identity.StudyDate = "",
 ) -> None:
     """Analyze files without a node, and write report.pdf, findings.json, sr.dcm and oru.hl7 for each study."""
-    from dicom_node.config import Config, Studies, load_config
-    from dicom_node.stated import stated_patient
+    from dicom_node.config import Config, Studies
+    from dicom_node.stated import stated_character_set, stated_patient
 
-    settings = load_config(config) if config else Config(data_dir=out)
+    character_set = stated_character_set(character_set)
+    settings = read_config(config) if config else Config(data_dir=out)
     if exhaustive:
         settings = settings.model_copy(update={"studies": Studies(exhaustive=True)})
     patient = stated_patient(patient_id, issuer, patient_name, birth_date)
@@ -58,7 +62,7 @@ def analyze(
     all_well = not inputs.unreadable
     with progress_bar() as progress:
         progress("Loading the models", 0)
-        run = LocalRun(settings, inputs, patient, annotations, out)
+        run = LocalRun(settings, inputs, patient, annotations, out, character_set)
         for study_uid, sources in inputs.studies.items():
             try:
                 folder, findings = run.analyze(study_uid, progress)

@@ -40,9 +40,7 @@ def status(
     with store.reading() as session:
         found = [find_study(session, study)] if study else newest_studies(session, needing_attention=attention)
         standings = ((row, standing_of(row, names)) for row in found)
-        shown = list(
-            islice((pair for pair in standings if not attention or pair[1].needs_attention), limit + 1)
-        )
+        shown = list(islice((pair for pair in standings if not attention or pair[1].needs_attention), limit + 1))
         rows = [
             {
                 "number": row.id,
@@ -126,7 +124,9 @@ def reconcile(
     filler: identity.Filler = "",
     referrer: identity.Referrer = "",
     study_date: identity.StudyDate = "",
-    all_objects: Annotated[bool, typer.Option("--all-objects", help="Keep objects of another patient or order.")] = False,
+    all_objects: Annotated[
+        bool, typer.Option("--all-objects", help="Keep objects of another patient or order.")
+    ] = False,
     replace_known: Annotated[
         bool, typer.Option("--replace-known", help="Although this ID went out with another name or birth date.")
     ] = False,

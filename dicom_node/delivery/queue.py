@@ -35,6 +35,8 @@ def next_delivery(session: Session, destination: str) -> Delivery | None:
 def has_been_overtaken(delivery: Delivery) -> bool:
     """Then the destination works, and what it refuses is this result."""
     later = select(Delivery.id).where(
-        Delivery.id > delivery.id, Delivery.destination == delivery.destination, Delivery.state == DeliveryState.DELIVERED
+        Delivery.id > delivery.id,
+        Delivery.destination == delivery.destination,
+        Delivery.state == DeliveryState.DELIVERED,
     )
     return delivery.session.scalar(later.limit(1)) is not None

@@ -74,7 +74,7 @@ def run_demo(inputs: Inputs | None, out: Path, say: Say, progress: Progress, sta
                 f"The node listens on {LOOPBACK}:{config.dicom.port}, a PACS on {pacs.port} and an EHR on {ehr.port}.",
                 "",
             )
-            faults = [fault for sources in studies for fault in _push(sources, config, progress)]
+            faults = [fault for sources in studies for fault in _push(sources, inputs, config, progress)]
             faults += _wait_for_results(node, config, progress)
             _show_received(pacs, ehr, folder, say)
             _invite(config, config_file, say, stay)
@@ -135,9 +135,10 @@ def _pause(node: subprocess.Popen[bytes], log: Path) -> None:
     time.sleep(0.1)
 
 
-def _push(sources: list[Source], config: Config, progress: Progress) -> list[str]:
+def _push(sources: list[Source], inputs: Inputs | None, config: Config, progress: Progress) -> list[str]:
     peer = Pacs(name="node", kind="dicom", host=LOOPBACK, port=config.dicom.port, ae_title=config.dicom.ae_title)
-    return [f"{path}: {reason}" for path, reason in send_study(sources, peer, "DEMO-SCOPE", progress)]
+    strays = inputs.strays.get(sources[0].header.StudyInstanceUID, ()) if inputs else ()
+    return [f"{path}: {reason}" for path, reason in send_study(sources, peer, "DEMO-SCOPE", progress, strays)]
 
 
 def _wait_for_results(node: subprocess.Popen[bytes], config: Config, progress: Progress) -> list[str]:

@@ -116,7 +116,9 @@ def study_of(session: Session, arrival: Arrival) -> Study:
 def _known_study(session: Session, arrival: Arrival) -> Study | None:
     """Where an operator has split a study, an object goes to the first part whose patient and order it fits."""
     uid = arrival.study_uid
-    parts = session.scalars(select(Study).where((Study.uid == uid) | (Study.source_uid == uid)).order_by(Study.id)).all()
+    parts = session.scalars(
+        select(Study).where((Study.uid == uid) | (Study.source_uid == uid)).order_by(Study.id)
+    ).all()
     if len(parts) < 2:
         return parts[0] if parts else None
     for part in parts:

@@ -15,9 +15,9 @@ from tests.support.soak import soak
 
 
 @on_both_databases
-def test_kill_9_under_load_loses_nothing_and_doubles_nothing(node):
-    studies, _ = soak(node, kills=4)
-    assert studies >= 3
+def test_kill_9_under_load_and_a_restore_lose_double_and_misfile_nothing(node):
+    tally = soak(node, kills=4)
+    assert (tally["studies"] >= 4, tally["reconciles"] >= 2, tally["restores"]) == (True, True, 1)
 
 
 @on_both_databases

@@ -12,6 +12,7 @@ from dicom_node.errors import ConfigError
 from reporting.identity import IdentityError, Patient, agreed_patient
 from reporting.order import Order
 from tests.support import objects
+from tests.support.node import endonode, parse
 from tests.support.postgres import on_both_databases
 
 PLACE = b"#" * 40
@@ -104,6 +105,14 @@ def test_a_held_name_goes_out_once_its_caller_has_a_character_set(node):
         node.reaches("delivered", uid)
         (report,), (message,) = node.reports_of(uid), node.messages_of(uid)
         assert report.PatientName == report.ReferringPhysicianName == str(message.segment("PID")[5]) == "Müller^Jörg"
+
+
+def test_analyze_holds_such_a_name_too_until_its_character_set_is_stated(tmp_path):
+    path, out = written(tmp_path, b"M\xfcller"), tmp_path / "out"
+    held = endonode("analyze", path, "--out", out)
+    assert (held.returncode, "character set" in held.stderr, list(out.glob("*/oru.hl7"))) == (1, True, [])
+    assert endonode("analyze", path, "--out", out, "--character-set", "ISO_IR 100").returncode == 0
+    assert parse((out / "1.2.3/oru.hl7").read_bytes())["PID.F5"] == "Müller"
 
 
 def test_every_time_has_the_offset_of_its_own_day_in_the_nodes_zone(node):

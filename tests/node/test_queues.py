@@ -126,7 +126,10 @@ def test_a_disk_that_fills_during_an_analysis_stalls_nothing_once_it_is_freed(no
 
 def use_up_logs(folder):
     for name in ("endonode.sqlite", "workflows.sqlite"):
-        with closing(sqlite3.connect(folder / name, isolation_level=None)) as database, suppress(sqlite3.OperationalError):
+        with (
+            closing(sqlite3.connect(folder / name, isolation_level=None)) as database,
+            suppress(sqlite3.OperationalError),
+        ):
             for number in range(10**6):
                 database.execute(f"PRAGMA user_version = {number}")
 

@@ -21,7 +21,7 @@ from tests.support import objects
 from tests.support.console import Client, logged_in, with_console
 from tests.support.node import Node, ScriptedEhr, parse
 from tests.support.postgres import on_both_databases
-from tests.support.reports import numbers, patient_on_page
+from tests.support.reports import numbers, patient_in_picture, patient_on_page
 
 
 def unpack(release, folder):
@@ -73,7 +73,7 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     assert "Wrong, Person" in client.get("/deliveries").text
     assert client.sign(comment="amended").status == 200
     node.reaches("delivered", "1.1")
-    assert node.messages_of("1.1")[-1]["OBR.F25"] == "C"
+    assert node.messages_of("1.1")[-1]["OBR.F25"] == "CCC"
 
     node.push(objects.still(StudyInstanceUID="1.7", PatientBirthDate="19850607"))
     node.reaches("held", "1.7", "study 1 went out")
@@ -89,17 +89,8 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     assert accession_numbers == ["", "ACC-0815", "ACC-LATER"]
 
 
-def lose_the_database(node, postgres):
-    node.kill()
-    node.store.engine.dispose()
-    for path in (*node.data.glob("*.sqlite*"), *node.data.glob("*.id")):
-        path.unlink()
-    new = Node(node.folder, node.database_url and postgres.new_database())
-    return closing(new.configure())
-
-
 @on_both_databases
-def test_a_restore_never_gives_a_new_patient_the_files_of_a_forgotten_one(node, postgres, tmp_path):
+def test_a_restore_never_gives_a_new_patient_the_files_of_a_forgotten_one(node, tmp_path):
     node.start().push(objects.still(PatientID="A"))
     node.reaches("delivered")
     node.succeeds("backup", backup := tmp_path / "backup")
@@ -113,19 +104,19 @@ def test_a_restore_never_gives_a_new_patient_the_files_of_a_forgotten_one(node, 
     (node.data / "pseudonym.key").write_bytes(b"copied last")
     with pytest.raises(KeyboardInterrupt):
         back_up(node.store, backup, interrupt)
-    with lose_the_database(node, postgres) as new:
-        if not new.database_url:
-            assert "interrupted" in new.refuses("restore", backup)
-        shutil.rmtree(next(backup.glob("results/2/*/evidence")), ignore_errors=True)
-        refusal = new.refuses("restore", backup, "--previous")
-        assert ("not this database's" if new.database_url else "files that the backup lacks") in refusal
-        new.data.rename(tmp_path / "aside")
-        assert "Restored 1" in new.succeeds("restore", backup, "--previous")
-        new.start().push(objects.still(StudyInstanceUID="1.2.5", PatientID="C"))
-        new.reaches("delivered", "1.2.5")
-        assert [parse(message)["PID.F3"] for message in new.ehr.messages] == ["C"]
-        assert {document.PatientID for document in (*new.pacs.reports, *new.pacs.companions)} == {"C"}
-        assert patient_on_page(new.pacs.companions[0]) == "C"
+    node.lose_database()
+    shutil.rmtree(backup / "results/2")
+    refusal = node.refuses("restore", backup, "--previous")
+    assert ("not this database's" if node.database_url else "files that the backup lacks") in refusal
+    node.data.rename(tmp_path / "aside")
+    assert "interrupted" in node.refuses("restore", backup)
+    assert "Restored 1" in node.succeeds("restore", backup, "--previous")
+    node.start().push(objects.still(StudyInstanceUID="1.2.5", PatientID="CCC"))
+    node.reaches("delivered", "1.2.5")
+    assert [parse(message)["PID.F3"] for message in node.ehr.messages] == ["A", "B", "CCC"]
+    assert [report.PatientID for report in node.pacs.reports] == ["A", "B", "CCC"]
+    page, picture, _ = node.pacs.companions[-3:]
+    assert (page.PatientID, patient_on_page(page), patient_in_picture(picture, page)) == ("CCC", "CCC", "CCC")
 
 
 @on_both_databases

@@ -118,7 +118,8 @@ def test_the_wrong_patients_order_does_not_follow_the_study(node, case, is_corre
 
 def test_the_operator_states_the_right_order_and_each_delivery_keeps_its_own_name(node, case, clinician):
     delivered(node, case.still(PatientName="Wrong^Name", **ORDER))
-    assert clinician.sign(number := number_of(node, case.study)).status == 200
+    number = number_of(node, case.study)
+    assert clinician.sign(number).status == 200
     node.reaches("delivered", case.study)
     retracted(node, case.study)
     order = "--accession", "ACC-B", "--placer-number", "P-B", "--filler-number", "F-B", "--admission-id", "V-B"

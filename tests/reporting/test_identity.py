@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from reporting.companions import key_object_selection
@@ -84,6 +84,7 @@ texts = st.text("aZü山 ^=\\|&~\t\r'0", min_size=1, max_size=8)
 
 @settings(max_examples=40)
 @given(texts, texts, texts)
+@example("0 \\ ", "0 \\", "0")
 def test_a_document_is_its_own_reports_and_no_other_patients(patient_id, issuer, name):
     dataset = still(PatientID=f"{patient_id}1", IssuerOfPatientID=issuer, PatientName=name)
     report = report_on(dataset)
@@ -92,4 +93,7 @@ def test_a_document_is_its_own_reports_and_no_other_patients(patient_id, issuer,
     for kind, content in {"sr": structured_report(report), "key-images": key_object_selection(report)}.items():
         assert (is_dicom_of(report, kind, content), is_dicom_of(other, kind, content)) == (True, False)
     message = observation_result(report, OruSettings())
-    assert (is_oru_of(report, OruSettings(), "", message), is_oru_of(other, OruSettings(), "", message)) == (True, False)
+    assert (is_oru_of(report, OruSettings(), "", message), is_oru_of(other, OruSettings(), "", message)) == (
+        True,
+        False,
+    )

@@ -29,7 +29,11 @@ def test_the_fields_that_an_ehr_files_by():
     assert [str(header[position]) for position in (9, 11, 12)] == ["ORU^R01^ORU_R01", "P", "2.5.1"]
     assert len(str(header[10])) == 20
     assert [str(patient[n]) for n in (3, 5, 7, 8)] == ["PID-4711^^^NORTH", "Zwetschke^Ottilie^M^Jr^Dr", "19610203", "F"]
-    assert [str(order[position]) for position in (7, 18, 25)] == ["20260105091500", "ACC-0815", "R"]
+    assert [str(order[position]) for position in (7, 18, 25)] == [
+        f"20260105091500{REPORT.context.utc_offset}",
+        "ACC-0815",
+        "R",
+    ]
     assert str(observations(message, "113014")[0][5]) == "1.2.3"
     assert [(str(obx[2]), str(obx[5]).split("^")[0], str(obx[11])) for obx in observations(message, "MAYO")] == [
         ("CE", "MAYO2", "R"),

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from pydicom import uid
 
-from analyzers.findings import Problem
+from analyzers.findings import Problem, Site
 from reporting.sr import structured_report
 from tests.support import objects
 from tests.support.reports import coded_values, graded, items, not_assessable, numbers, read_sr, report_on, text_of
@@ -29,6 +29,12 @@ def test_a_grade_is_a_number_a_code_and_plain_words_in_the_sources_study():
         "starter-mayo version 1 (starter",
     ):
         assert words in text_of(document)
+
+
+def test_the_terminal_ileum_has_its_own_code():
+    source = objects.still()
+    finding = graded(source).model_copy(update={"site": Site.ILEUM})
+    assert "85774003" in coded_values(read_sr(report_on(source, [finding])))
 
 
 def test_no_frame_is_cited_past_the_headers_count():

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import hl7
 from pynetdicom import AE, build_context
+from sqlalchemy import create_engine, make_url
 
 from dicom_node.delivery.mllp import framed
 from dicom_node.demo.peers import LoopbackEhr, LoopbackPacs, acknowledgement, free_port
@@ -203,6 +204,22 @@ class Node:
 
     def messages_of(self, study):
         return [parse(message) for message in self.ehr.messages if f"^DCM||{study}|".encode() in message]
+
+    def patient_of(self, study):
+        with self.store.reading() as session:
+            return find_study(session, study).patient_id
+
+    def lose_database(self):
+        self.kill()
+        self.store.engine.dispose()
+        self._store = None
+        for path in (*self.data.glob("*.sqlite*"), *self.data.glob("*.id")):
+            path.unlink()
+        if self.database_url:
+            engine = create_engine(make_url(self.database_url).set(drivername="postgresql+psycopg"))
+            with engine.begin() as connection:
+                connection.exec_driver_sql("DROP SCHEMA public, dbos CASCADE; CREATE SCHEMA public")
+            engine.dispose()
 
     def folder_of(self, study, version=1):
         with self.store.reading() as session:

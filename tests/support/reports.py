@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pydicom import dcmread
 
 from analyzers.findings import Evidence, Finding, ModelIdentity, Site, StudyFindings
+from analyzers.media.ocr import recognize
 from reporting.context import Context, Report
 from reporting.identity import Patient
 from reporting.sr import structured_report
@@ -74,6 +75,16 @@ def patient_on_page(encapsulated_pdf):
     command = [program("pdftotext"), "-raw", "-", "-"]
     text = subprocess.run(command, input=encapsulated_pdf.EncapsulatedDocument, capture_output=True, check=True).stdout
     return re.search(r"Patient ID\s+(\S+)", text.decode(), re.IGNORECASE)[1]
+
+
+def patient_in_picture(capture, encapsulated_pdf):
+    """Read from the pixels, at the place where the same page's PDF has its Patient ID."""
+    command = [program("pdftotext"), "-bbox", "-", "-"]
+    words = subprocess.run(command, input=encapsulated_pdf.EncapsulatedDocument, capture_output=True).stdout.decode()
+    scale = capture.Columns / float(re.search(r'<page width="([\d.]+)', words)[1])
+    place = re.search(rf"<word ([^>]+)>{patient_on_page(encapsulated_pdf)}<", words)[1]
+    left, top, right, bottom = (round(float(number) * scale) for number in re.findall(r"[\d.]+", place))
+    return recognize(capture.pixel_array[top - 2 : bottom + 2, left - 3 : right + 3]).replace(" ", "")
 
 
 def observations(message, code):
