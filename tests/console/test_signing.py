@@ -113,7 +113,7 @@ def test_an_installed_model_serves_the_next_study_until_it_is_rolled_back(node, 
     shutil.rmtree(folder)
     node.push(objects.still(colitis()))
     node.reaches("delivered")
-    assert digest in (node.data / "results/1/1/findings.json").read_text()
+    assert digest in (node.folder_of("1.2.3") / "findings.json").read_text()
     assert node.command("models", "rollback", "readability").returncode == 0
     node.command("reanalyze", "1")
     node.reaches("delivered")

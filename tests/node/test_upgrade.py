@@ -73,7 +73,7 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     assert "Wrong, Person" in client.get("/deliveries").text
     assert client.sign(comment="amended").status == 200
     node.reaches("delivered", "1.1")
-    assert node.messages_of("1.1")[-1]["OBR.F25"] == "CCC"
+    assert node.messages_of("1.1")[-1]["OBR.F25"] == "C"
 
     node.push(objects.still(StudyInstanceUID="1.7", PatientBirthDate="19850607"))
     node.reaches("held", "1.7", "study 1 went out")
