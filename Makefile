@@ -16,6 +16,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/endonode models fetch
+	$(BIN)/python -m compileall -q analyzers reporting dicom_node  # Hundreds of processes import them.
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(READY)
@@ -37,9 +38,10 @@ TASKS ?= examination readability view mayo lesions histology diagnosis cleansing
 models: $(READY)
 	$(BIN)/python scripts/starter_manifests.py "$(ENDONODE_DATA)" build/manifests
 	for task in $(TASKS); do \
-		$(BIN)/endonode train $$task build/manifests/$$task.csv --out analyzers/models/starter/$$task \
+		starter=$$(echo analyzers/*/starter/$$task); \
+		$(BIN)/endonode train $$task build/manifests/$$task.csv --out $$starter \
 			--card scripts/starter_cards.toml --cache build/features || exit; \
-		rm -rf build/validation-$$task; mv analyzers/models/starter/$$task/validation build/validation-$$task; \
+		rm -rf build/validation-$$task; mv $$starter/validation build/validation-$$task; \
 	done
 
 pins: $(READY)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from analyzers.errors import ManifestError
 from analyzers.findings import Record, Site
-from analyzers.tables import read_table
-from analyzers.vocabulary import Vocabulary
+from analyzers.segment_names import Vocabulary
+from analyzers.utilities.spreadsheets import read_table
 
 
 class Bounds(Record):
@@ -33,7 +33,7 @@ def read_segments(path: Path, vocabulary: Vocabulary) -> list[tuple[float, Site]
 
 
 def parse_segments(rows: Sequence[tuple[str, str, str]], vocabulary: Vocabulary) -> list[tuple[float, Site]]:
-    """Each row has its place, for errors, a time and a name."""
+    """The segments' starts. Each row has its place, for errors, a time and a name."""
     segments: dict[float, Site] = {}
     for place, time, name in rows:
         site = Site.UNKNOWN if name.lower() == "unknown" else vocabulary.site_in([name])

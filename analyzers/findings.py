@@ -2,16 +2,17 @@
 
 import hashlib
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, computed_field, field_serializer, model_validator
 
 Examination = Literal["colonoscopy", "gastroscopy", "capsule", "other"]
 ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy", "capsule")
 FLEXIBLE_ENDOSCOPIES: tuple[Examination, ...] = ("colonoscopy", "gastroscopy")
-AnalyzerName = Literal["mayo", "histology", "diagnosis", "cleansing"]
 Value = bool | int | float | str
 INDETERMINATE = "indeterminate"
+RUN_LENGTH = 3
+"""The windows in a row on which a grade of video rests."""
 
 
 class Site(StrEnum):
@@ -53,17 +54,17 @@ class Evidence(Record):
     """A frame that a finding rests on."""
 
     sop_instance_uid: str
-    """With #2, #3 and so on for further pictures that arrived under one UID."""
+    """The object's UID, with #2, #3 and so on for further pictures that arrived under one UID."""
     frame: int
-    """Counted from 1."""
+    """The frame's number, counted from 1."""
     seconds: float | None = None
-    """None for a still."""
+    """The time in the video, or None for a still."""
     picture: str | None = None
     """The frame's mucosa, with text and insets blacked out, as a JPEG beside findings.json."""
     overlay: str | None = None
     """The same with a heatmap or the outline."""
     outline: list[tuple[float, float]] = []
-    """Across and down, as shares of the whole frame."""
+    """The outline's points, across and down, as shares of the whole frame."""
 
 
 TIMELINE_FILE = "timeline.zip"
@@ -78,16 +79,42 @@ class TimelinePoint(Record):
     frame: int
     seconds: float | None = None
     value: float | None
-    """None where nothing could be assessed."""
-    has_picture: bool | None = None
-    """Only endoscopy has one. None in a result of version 0.2.2 or earlier, which kept a picture of every frame."""
+    """The score, or None where nothing could be assessed."""
+    has_picture: bool = False
+    """Whether the timeline's file has its picture, which only endoscopy has."""
+
+    @property
+    def picture(self) -> str | None:
+        return timeline_name(self.sop_instance_uid, self.frame) if self.has_picture else None
+
+
+class NoteKind(StrEnum):
+    CAVEAT = "caveat"
+    """A limit of the answer, which stands beside it wherever it is shown."""
+    DETAIL = "detail"
+    """A count or the like, which the one-page report leaves to the others."""
+    GAP = "gap"
+    """What was not assessed. It still holds after a correction."""
+    PLACE = "place"
+    """Where the finding is worst."""
+    REVIEW = "review"
+    """What the signer changed."""
+
+
+class Note(NamedTuple):
+    kind: NoteKind
+    text: str
 
 
 class Finding(Record):
+    """One answer about a study. `FindingKind.finding` makes it, and `catalogue.kind_of` gives its kind."""
+
+    id: str
+    """Its name in every version of the study's result."""
     analyzer: str
     name: str
     number: int | None = None
-    """Tells apart findings of one name: a lesion's number, or a suggestion's rank."""
+    """A lesion's number or a suggestion's rank, for people. It may change from version to version."""
     site: Site | None = None
     site_origin: list[Origin] = []
     value: Value | None
@@ -95,14 +122,18 @@ class Finding(Record):
     """Why there is no value."""
     probabilities: dict[str, float] = {}
     at_least: dict[str, float] = {}
-    """For an ordered scale, the probability of each grade or worse."""
+    """The probability of each grade or worse, on an ordered scale."""
     score: float | None = None
-    """What a ranked finding is ranked by. Not a probability."""
-    notes: list[str] = []
+    """What a ranked finding is ranked by. It is not a probability."""
+    notes: list[Note] = []
     evidence: list[Evidence] = []
     timeline: list[TimelinePoint] = []
     model: str | None = None
     """The task of the model behind it."""
+    is_derived: bool = False
+    """Whether it follows from other findings, and changes with them."""
+    is_corrected: bool = False
+    """Whether its value is the signer's."""
 
     @model_validator(mode="after")
     def _value_or_reason(self) -> "Finding":
@@ -110,11 +141,34 @@ class Finding(Record):
             raise ValueError("a finding has either a value or the reason why it has none")
         return self
 
-    def picture_at(self, point: TimelinePoint) -> str | None:
-        """Its name in the timeline's file, unless it may show a face, a room or a page."""
-        if (is_endoscopy := point.has_picture) is None:
-            is_endoscopy = {"mayo": point.value is not None, "readability": bool(point.value)}.get(self.analyzer)
-        return timeline_name(point.sop_instance_uid, point.frame) if is_endoscopy else None
+    # In findings.json, `notes` is a list of sentences, and their kinds stand beside it.
+    @field_serializer("notes")
+    def _sentences(self, notes: list[Note]) -> list[str]:
+        return [note.text for note in notes]
+
+    @computed_field
+    def note_kinds(self) -> list[NoteKind]:
+        return [note.kind for note in self.notes]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _typed_notes(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and "note_kinds" in fields:
+            fields = dict(fields)
+            fields["notes"] = list(zip(fields.pop("note_kinds"), fields.get("notes", []), strict=True))
+        return fields
+
+    @property
+    def certainty(self) -> int | None:
+        """The probability of its value in percent, and never 100, which no model has earned."""
+        probability = self.probabilities.get(str(self.value))
+        return None if probability is None else min(99, round(100 * probability))
+
+    def notes_of(self, *kinds: NoteKind) -> list[Note]:
+        return [note for note in self.notes if note.kind in kinds]
+
+    def with_notes(self, *notes: Note) -> "Finding":
+        return self.model_copy(update={"notes": list(dict.fromkeys([*self.notes, *notes]))})
 
 
 class Problem(Record):

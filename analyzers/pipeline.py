@@ -10,15 +10,20 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 
-from analyzers import examination
-from analyzers.cleansing import Cleansing
-from analyzers.copies import distinct, stated_uid
-from analyzers.diagnosis import Diagnosis
+from analyzers.catalogue import declarations
+from analyzers.continuity import with_distinct_ids
+from analyzers.derivation import derive
 from analyzers.errors import MediaError
-from analyzers.findings import FLEXIBLE_ENDOSCOPIES, Finding, Site, StudyFindings, timeline_name
-from analyzers.histology import Histology
-from analyzers.looks import Look
-from analyzers.mayo import Mayo
+from analyzers.findings import FLEXIBLE_ENDOSCOPIES, Finding, StudyFindings, timeline_name
+from analyzers.frames import examination
+from analyzers.frames.analyzer import Analyzer, Examined, Measures
+from analyzers.frames.candidates import CandidateFrame
+from analyzers.frames.copies import distinct, stated_uid
+from analyzers.frames.readability import best_frame, first_good_frame, merit
+from analyzers.frames.samples import Recording, Sample, Study
+from analyzers.frames.scans import run_scan
+from analyzers.frames.segments import SegmentFinder
+from analyzers.frames.spot_checks import Place, Spot, spots, window_number
 from analyzers.media.frames import Frame
 from analyzers.media.header import frame_count, is_synthetic, number_in
 from analyzers.media.ocr import recognize
@@ -26,33 +31,31 @@ from analyzers.media.pictures import read_mask
 from analyzers.media.sources import Source
 from analyzers.media.windows import windows
 from analyzers.models.folder import ModelChoice
-from analyzers.parallel import in_parallel, share_one_heap
 from analyzers.progress import Progress, no_progress
-from analyzers.readability import best_look, first_good_look, merit, readable_share
 from analyzers.request import Analysis, Request
-from analyzers.samples import Analyzer, Recording, Sample, Study
-from analyzers.second_look import Examined, Measures, SecondLook
-from analyzers.segments import SegmentFinder
-from analyzers.spot_checks import Place, Spot, spots, window_number
-from analyzers.vocabulary import Vocabulary
+from analyzers.segment_names import Vocabulary
+from analyzers.utilities.parallel import in_parallel, share_one_heap
 
 
 class Pipeline:
-    """Loads and compiles the models once, for any number of studies."""
+    """The analysis, which loads and compiles the models once, for any number of studies."""
 
     def __init__(self, choice: ModelChoice) -> None:
         share_one_heap()
-        self.models = models = choice.load()
-        # Diagnosis comes after the analyzers that it checks itself against.
-        self.analyzers: list[Analyzer[Any]] = [Mayo(models), Histology(models), Cleansing(models), Diagnosis(models)]
+        self.models = choice.load()
+        self.analyzers: dict[str, Analyzer[Any]] = {
+            declared.name: module.ANALYZER(self.models)
+            for declared in declarations()
+            if (module := declared.module("analysis"))
+        }
 
     def warm_up(self) -> None:
         """Compile the networks now, so that the first study does not wait for it."""
-        look = Look("", Frame(1, None, lambda: np.zeros((64, 96, 3), np.uint8)), self.models)
-        merit(look)
-        recognize(look.picture)
-        for analyzer in self.analyzers:
-            analyzer.warm_up(look)
+        candidate = CandidateFrame("", Frame(1, None, lambda: np.zeros((64, 96, 3), np.uint8)), self.models)
+        merit(candidate)
+        recognize(candidate.picture)
+        for analyzer in self.analyzers.values():
+            analyzer.warm_up(candidate)
 
     def analyze(self, request: Request, progress: Progress = no_progress) -> Analysis:
         return _Run(self, request, progress).analysis()
@@ -61,7 +64,7 @@ class Pipeline:
 @dataclass(frozen=True)
 class _Window:
     source: Source
-    candidates: list[Look]
+    candidates: list[CandidateFrame]
     place: Place
 
 
@@ -69,10 +72,11 @@ class _Run:
     def __init__(self, pipeline: Pipeline, request: Request, progress: Progress) -> None:
         self._models, self._request = pipeline.models, request
         wanted = request.analyzers
-        self._analyzers = [analyzer for analyzer in pipeline.analyzers if wanted is None or analyzer.name in wanted]
+        self._declared = [one for one in declarations() if wanted is None or one.name in wanted or not one.is_optional]
+        self._analyzers = {one.name: pipeline.analyzers[one.name] for one in self._declared}
         self._study = Study(request.annotations, progress, list(request.problems), exhaustive=request.exhaustive)
         self._vocabulary = Vocabulary(request.segment_names)
-        self._measured: dict[str, list[tuple[Sample, Any]]] = {analyzer.name: [] for analyzer in self._analyzers}
+        self._measured: dict[str, list[tuple[Sample, Any]]] = {name: [] for name in self._analyzers}
         self._sources, self._study.notes = distinct(request.sources, progress)
         self._masks = self._unambiguous_masks()
         self._frames_in_all = sum(frame_count(source.header) for source in self._sources)
@@ -86,11 +90,11 @@ class _Run:
         self._frames_before = dict(zip((source.uid for source in in_order), counts, strict=False))
         study.recordings = [self._recording(sources) for sources in recordings]
         # Any other frame may show a face, the room or a page with the patient's name.
-        for shot in (sample.shot for sample in study.samples if sample.examination in FLEXIBLE_ENDOSCOPIES):
-            study.gallery.keep_for_timeline(shot.sop_instance_uid, shot.frame, shot.jpeg)
+        for capture in (sample.capture for sample in study.samples if sample.examination in FLEXIBLE_ENDOSCOPIES):
+            study.gallery.keep_for_timeline(capture.sop_instance_uid, capture.frame, capture.jpeg)
         findings = [_with_pictures_marked(finding, study.gallery.timeline_pictures) for finding in self._findings()]
-        used = {"examination", "readability", "view", *(finding.model for finding in findings)}
-        used |= {"lesions"} if "histology" in used else set()
+        answered = {finding.analyzer for finding in findings}
+        used = {task for one in self._declared if one.name in answered or not one.is_optional for task in one.tasks}
         result = StudyFindings(
             study_instance_uid=self._request.study_instance_uid,
             examination=study.examination,
@@ -100,7 +104,9 @@ class _Run:
             models=[model.identity for task, model in self._models.items() if task in used],
             synthetic=any(is_synthetic(source.header) for source in self._request.sources),
         )
-        return Analysis(result, study.gallery.pictures, study.gallery.timeline_pictures)
+        cited = {name for finding in findings for seen in finding.evidence for name in (seen.picture, seen.overlay)}
+        pictures = {name: jpeg for name, jpeg in study.gallery.pictures.items() if name in cited}
+        return Analysis(result, pictures, study.gallery.timeline_pictures)
 
     def _unambiguous_masks(self) -> dict[str, Path]:
         masks = dict(self._request.masks)
@@ -142,19 +148,23 @@ class _Run:
     def _examined(self, windows: Iterable[_Window], *, until_capsule: bool = False) -> dict[Place, Examined]:
         segments = SegmentFinder(self._vocabulary, self._study.annotations.segments)
         found: dict[Place, Examined] = {}
-        second_look = SecondLook()
+        declared = self._request.examination
+        searches = {name: search for name, one in self._analyzers.items() if (search := one.window_search(declared))}
         for window, best, measures in in_parallel(partial(self._examine, segments), windows):
             self._show_progress(window.source, window.candidates[0].frame)
             self._report_damage(window)
             if not best:
                 continue
             found[window.place] = latest = Examined(self._sample(best, window.source.header, segments), measures)
-            if best.is_hasty and self._counts_for_mayo(latest):
-                latest.look_again = partial(self._look_again, window, best, segments, latest)
-                second_look.follow(latest)
+            for name, search in searches.items():
+                if best.is_hasty and name in measures and search.wants(latest):
+                    latest.look_again = partial(self._look_again, name, window, best, segments, latest)
+                    search.follow(latest)
+                    break
             if until_capsule and self._is_plainly_capsule(found):
                 break
-        second_look.end_segment()
+        for search in searches.values():
+            search.end_segment()
         return found
 
     def _is_plainly_capsule(self, found: dict[Place, Examined]) -> bool:
@@ -162,12 +172,15 @@ class _Run:
         return examination.is_plainly_capsule(latest_first, self._request.examination)
 
     def _spot_checked(self, sources: Sequence[Source], after: Place) -> dict[Place, Examined]:
-        """Where a check meets another examination, all between it and its neighbours is examined in full."""
+        """The rest of a capsule recording, by spot checks.
+
+        Where a check meets another examination, all between it and its neighbours is examined in full.
+        """
         passed: dict[Place, list[Place]] = {}
 
         def window_at(spot: Spot) -> _Window:
             passed[spot.place], source = spot.passed, sources[spot.place[0]]
-            return _Window(source, [Look(source.uid, spot.frame, self._models)], spot.place)
+            return _Window(source, [CandidateFrame(source.uid, spot.frame, self._models)], spot.place)
 
         checks = self._examined(map(window_at, spots(sources, after, self._study.report_problem)))
         wanted: set[Place] = set()
@@ -200,9 +213,11 @@ class _Run:
                 mask = read_mask(path) if (path := self._masks.get(source.uid)) else None
                 for window in windows(frames):
                     is_hasty = window[0].seconds is not None and not self._request.exhaustive
-                    looks = [Look(source.uid, frame, self._models, mask, is_hasty) for frame in window]
+                    candidate_frames = [
+                        CandidateFrame(source.uid, frame, self._models, mask, is_hasty) for frame in window
+                    ]
                     number = max(number + 1, window_number(window[0].number, window[0].seconds))  # Time may run back.
-                    yield _Window(source, looks, (index, number))
+                    yield _Window(source, candidate_frames, (index, number))
             except MediaError as error:
                 self._study.report_problem(source.uid, error)
 
@@ -216,48 +231,45 @@ class _Run:
                 self._show_progress(source, frame)
 
     def _scored(self, source: Source, frame: Frame) -> Frame:
-        look = Look(source.uid, frame, self._models)
-        return replace(frame, preference=1 + merit(look)) if look.is_intact() else frame
+        candidate = CandidateFrame(source.uid, frame, self._models)
+        return replace(frame, preference=1 + merit(candidate)) if candidate.is_intact() else frame
 
-    def _examine(self, segments: SegmentFinder, window: _Window) -> tuple[_Window, Look | None, Measures]:
-        """All that does not depend on other windows, and so runs on any thread."""
-        best = first_good_look(window.candidates)
+    def _examine(self, segments: SegmentFinder, window: _Window) -> tuple[_Window, CandidateFrame | None, Measures]:
+        """Do all that does not depend on other windows, and so runs on any thread."""
+        best = first_good_frame(window.candidates)
         if best and not self._is_capsule(best):
             segments.read_ahead(best)
-        return window, best, self._measures(best, window, {}) if best and best.is_readable else {}
+        return window, best, self._measures(best, window, {}) if best else {}
 
-    def _look_again(self, window: _Window, hasty: Look, segments: SegmentFinder, first: Examined) -> Examined:
-        best = best_look(window.candidates, hasty)
+    def _look_again(
+        self, asker: str, window: _Window, hasty: CandidateFrame, segments: SegmentFinder, first: Examined
+    ) -> Examined:
+        best = best_frame(window.candidates, hasty)
         best.is_hasty = False
         self._report_damage(window)
-        # A polyp that the first frame showed stays found.
-        kept = {name: measure for name, measure in first.measures.items() if name == Histology.name}
-        if Mayo.name not in (measures := self._measures(best, window, kept)):
+        kept = {name: measure for name, measure in first.measures.items() if self._analyzers[name].keeps_first_measure}
+        if asker not in (measures := self._measures(best, window, kept)):
             return first
         return Examined(self._sample(best, window.source.header, segments), measures)
 
-    def _measures(self, best: Look, window: _Window, kept: Measures) -> Measures:
+    def _measures(self, best: CandidateFrame, window: _Window, kept: Measures) -> Measures:
         measures = {
-            analyzer.name: kept.get(analyzer.name) or analyzer.measure(best, window.candidates)
-            for analyzer in self._analyzers
+            name: kept.get(name) or analyzer.measure(best, window.candidates)
+            for name, analyzer in self._analyzers.items()
+            if best.is_readable or analyzer.wants_unreadable_frames
             if "capsule" in analyzer.examinations or not self._is_capsule(best)
         }
         return {name: measure for name, measure in measures.items() if measure is not None}
 
-    def _counts_for_mayo(self, window: Examined) -> bool:
-        is_stomach = window.sample.examination_probabilities.get("gastroscopy", 0) > 0.5
-        is_colon = self._request.examination == "colonoscopy" or not is_stomach
-        return Mayo.name in window.measures and is_colon and window.sample.site != Site.ILEUM
-
     def _report_damage(self, window: _Window) -> None:
-        for damage in filter(None, (look.damage for look in window.candidates)):
+        for damage in filter(None, (candidate.damage for candidate in window.candidates)):
             self._study.report_problem(window.source.uid, damage)
 
-    def _is_capsule(self, look: Look) -> bool:
-        return look.is_capsule and self._request.examination in (None, "capsule")
+    def _is_capsule(self, candidate: CandidateFrame) -> bool:
+        return candidate.is_capsule and self._request.examination in (None, "capsule")
 
-    def _sample(self, best: Look, header: Dataset, segments: SegmentFinder) -> Sample:
-        sample = Sample(best.shot, best.is_readable, best.view, best.examination)
+    def _sample(self, best: CandidateFrame, header: Dataset, segments: SegmentFinder) -> Sample:
+        sample = Sample(best.capture, best.is_readable, best.view, best.examination)
         if not self._is_capsule(best):
             sample.site, sample.site_origin = segments.site_of(best, header)
         if best.given_mask is not None and not sample.readable:
@@ -267,14 +279,17 @@ class _Run:
         return sample
 
     def _findings(self) -> list[Finding]:
-        study = self._study
-        for analyzer in self._analyzers:
-            measured = [pair for pair in self._measured[analyzer.name] if pair[0].examination in analyzer.examinations]
-            study.findings[analyzer.name] = analyzer.conclude(measured, study)
-        findings = [finding for concluded in study.findings.values() for finding in concluded]
+        study, observed = self._study, []
+        for name, analyzer in self._analyzers.items():
+            if scan := analyzer.whole_recording(study):
+                run_scan(scan, study)
+                study.scans[name] = scan
+            measured = [pair for pair in self._measured[name] if pair[0].examination in analyzer.examinations]
+            observed += analyzer.conclude(measured, study)
         if self._request.analyzers is not None:
-            study.notes.append(f"A rule of this site chose the analyzers: {', '.join(study.findings) or 'none'}.")
-        return findings + (readable_share(study.samples) if study.examination in FLEXIBLE_ENDOSCOPIES else [])
+            chosen = ", ".join(one.name for one in self._declared if one.is_optional)
+            study.notes.append(f"A rule of this site chose the analyzers: {chosen or 'none'}.")
+        return derive(with_distinct_ids(observed), {}, self._analyzers)
 
 
 def _with_pictures_marked(finding: Finding, kept: Collection[str]) -> Finding:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, float], None]
-"""Takes the name of the stage and the share of it that is done."""
+"""A function that takes the name of the stage and the share of it that is done."""
 
 
 def no_progress(stage: str, share: float) -> None:

@@ -15,11 +15,11 @@ from analyzers.media.sources import Source
 class Request:
     study_instance_uid: str
     sources: list[Source]
-    """In order of arrival. Several may have one SOP Instance UID."""
+    """The objects in order of arrival. Several may have one SOP Instance UID."""
     examination: Examination | None = None
-    """Declared by the site, in place of the model's choice."""
+    """The examination declared by the site, in place of the model's choice."""
     analyzers: Collection[str] | None = None
-    """None lets the examination choose among all."""
+    """The analyzers that may run. None lets the examination choose among all."""
     problems: Sequence[Problem] = ()
     """Objects of the study that never became a source."""
     segment_names: Mapping[Site, Sequence[str]] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Request:
     masks: Mapping[str, Path] = field(default_factory=dict)
     """Lesion masks for stills, by SOP Instance UID."""
     exhaustive: bool = False
-    """Score every frame, as published."""
+    """Whether to score every frame, as published."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Analysis:
     pictures: dict[str, bytes]
     """JPEGs, by the relative path that the evidence gives."""
     timeline_pictures: dict[str, bytes]
-    """By `timeline_name`. There are hundreds, so they are stored as one file."""
+    """The timeline's pictures, by `timeline_name`. There are hundreds, so they are stored as one file."""
 
     def files(self) -> dict[Path, bytes]:
         with ZipFile(packed := io.BytesIO(), "w") as archive:

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from analyzers.parallel import CORES
+from analyzers.utilities.parallel import CORES
 
 NAMES = (
     "video",

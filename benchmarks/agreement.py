@@ -6,9 +6,9 @@ from functools import cache
 
 from analyzers.media.sources import sources_at
 from analyzers.models.folder import ModelChoice
-from analyzers.parallel import CORES
 from analyzers.pipeline import Pipeline
 from analyzers.request import Request
+from analyzers.utilities.parallel import CORES
 from benchmarks.footage import Footage
 from benchmarks.held_out import held_out_model
 from benchmarks.measure import tell

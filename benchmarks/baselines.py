@@ -8,7 +8,7 @@ import torch
 
 from analyzers.models.published_networks import CellResNet
 from analyzers.models.runtime import compile_network
-from analyzers.parallel import in_parallel
+from analyzers.utilities.parallel import in_parallel
 from benchmarks.measure import seconds_of
 
 

@@ -3,7 +3,7 @@ from monai.networks.blocks.selfattention import SABlock
 
 from analyzers.models.encoder import Encoding
 from analyzers.models.networks import Tail, Trunk
-from analyzers.parallel import in_parallel
+from analyzers.utilities.parallel import in_parallel
 from benchmarks.baselines import eager_seconds_a_picture
 from benchmarks.measure import compare, seconds_of
 from tests.support import objects

@@ -5,12 +5,12 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from analyzers.evidence import Shot, as_jpeg
+from analyzers.frames.evidence import Capture, as_jpeg
 from analyzers.media.frames import Frame, resize_mask
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.media.pictures import read_picture
 from analyzers.media.redaction import redacted
-from analyzers.parallel import in_parallel
+from analyzers.utilities.parallel import in_parallel
 from benchmarks.measure import tell
 from tests.support import objects
 from tests.support.requirements import real
@@ -24,14 +24,17 @@ def study(files, size, random, is_named=True):
     ink, colour = Image.new("L", size), str(random.choice(COLOURS))
     font = ImageFont.load_default(round(random.uniform(0.02, 0.08) * size[1]))
     place = tuple(random.uniform((0.05, 0.03), (0.55, 0.88)) * size)
-    ImageDraw.Draw(ink).text(place, str(random.choice(NAMES)) * is_named, 255, font)
+    name = str(random.choice(NAMES))
+    ImageDraw.Draw(ink).text(place, name if is_named else "", 255, font)
 
     def stored(file):
         picture = Image.fromarray(objects.load(file, size))
         picture.paste(colour, mask=ink)
         frame = read_picture(io.BytesIO(as_jpeg(np.array(picture))))
         mucosa = extract_mucosa(frame)
-        return mucosa, Shot.of("", Frame(1, None, lambda: frame), frame, mucosa).picture() | 1  # Only new black is 0.
+        return mucosa, Capture.of(
+            "", Frame(1, None, lambda: frame), frame, mucosa
+        ).picture() | 1  # Only new black is 0.
 
     mucosas, pictures = zip(*in_parallel(stored, files), strict=True)
     for mucosa, exported in zip(mucosas, redacted(pictures), strict=True):
@@ -43,7 +46,7 @@ def study(files, size, random, is_named=True):
 
 
 def run():
-    random, pools = np.random.default_rng(3), [real("colitis"), real("histology")]
+    random, pools = np.random.default_rng(11), [real("colitis"), real("histology")]
     small, large = (352, 288), (640, 512)
     for count, pictures, size, is_named in (
         (100, 1, large, True),

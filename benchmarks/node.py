@@ -17,7 +17,7 @@ from analyzers.request import Request
 from benchmarks.footage import HD, WORK
 from benchmarks.measure import compare, peak_megabytes, seconds_of, tell
 from conformance.conftest import Orthanc
-from dicom_node.dicom_socket import MAX_PDU, harden_socket
+from dicom_node.net.dicom_socket import MAX_PDU, harden_socket
 from dicom_node.store.folder import write_durably
 from dicom_node.store.lookup import find_study
 from tests.support import objects
@@ -108,10 +108,10 @@ def at_work(folder):
         idle = median(send(stills(200, f"2.{n}"), node.port, "ENDONODE", folder) for n in range(3))
         node.command("send", HD.path)
         node.command("reanalyze", "7")
-        video = next(iter(node.standings()))
-        wait_for(lambda: re.match(r"[1-9]", node.standings()[video].reason))
+        video = next(iter(node.statuses()))
+        wait_for(lambda: re.match(r"[1-9]", node.statuses()[video].reason))
         busy = median(send(stills(200, f"3.{n}"), node.port, "ENDONODE", folder) for n in range(3))
-        assert node.standings()[video].state == "analyzing"
+        assert node.statuses()[video].state == "analyzing"
         tell("200 stills during an analysis", f"{busy:.2f} s, {busy / idle:.2f}x the time without", busy <= 2 * idle)
         tell("The analysis process's peak memory", f"{(peak := peak_megabytes(node.worker_pid)):.0f} MB", peak < 1500)
 

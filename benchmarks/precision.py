@@ -7,16 +7,16 @@ from functools import cache
 
 import numpy as np
 
+from analyzers.datasets.manifest import read_manifest
 from analyzers.models import runtime
 from analyzers.models.folder import ModelChoice
-from analyzers.parallel import THREADS
 from analyzers.pipeline import Pipeline
-from analyzers.sampling import evenly
-from analyzers.training.manifest import read_manifest
-from analyzers.training.metrics import auroc
 from analyzers.training.run import recipe_of
-from analyzers.validation.evaluate import questions_of
-from analyzers.validation.serving import answer_for
+from analyzers.utilities.parallel import THREADS
+from analyzers.utilities.thinning import evenly
+from analyzers.validation.metrics import auroc
+from analyzers.validation.serving import Case
+from analyzers.validation.tasks import task_named
 from benchmarks.held_out import manifest_of
 from benchmarks.measure import tell
 
@@ -46,8 +46,8 @@ def pipeline():
 def questions(task, examples):
     served = pipeline()
     with ThreadPoolExecutor(THREADS) as pool:
-        answers = list(pool.map(lambda example: answer_for(served, task, [example]), examples))
-    return [question.counted() for question in questions_of(served.models[task], examples, answers)]
+        answers = list(pool.map(lambda example: task_named(task).answer(Case(served, [example])), examples))
+    return [question.counted() for question in task_named(task).questions(served.models[task], examples, answers)]
 
 
 def compare(exact, served):
@@ -66,7 +66,7 @@ def compare(exact, served):
 
 
 def run():
-    modes, spawn = ["the CPU", *["CUDA"] * runtime.has_cuda()], multiprocessing.get_context("spawn")
+    modes, spawn = ["the CPU", "CUDA"] if runtime.has_cuda() else ["the CPU"], multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         pools = [stack.enter_context(ProcessPoolExecutor(1, spawn, use, [mode])) for mode in ("fp32", *modes)]
         for task, _ in ModelChoice():

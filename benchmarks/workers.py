@@ -10,8 +10,8 @@ from sqlalchemy import select
 from analyzers.annotations import Annotations
 from benchmarks.measure import compare, seconds_of
 from benchmarks.node import stills
-from dicom_node import operations
 from dicom_node.store.tables import Study
+from dicom_node.studies import operations
 from tests.support.cluster import Cluster
 from tests.support.node import Node, wait_for
 from tests.support.postgres import Postgres

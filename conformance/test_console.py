@@ -9,7 +9,7 @@ from pydicom import dcmread
 
 from conformance.validators import dciodvfy_errors, sr_errors
 from tests.support import objects
-from tests.support.console import PASSWORD, with_console
+from tests.support.console import OVERALL, PASSWORD, logged_in, with_console
 from tests.support.findings import SIZE, held
 from tests.support.node import parse
 from tests.support.reports import numbers
@@ -82,10 +82,44 @@ def test_a_clinician_corrects_a_grade_and_signs_and_then_tries_an_upload(node, o
         page.get_by_label("Patient ID").fill("UP-1")
         page.get_by_role("button", name="Upload and analyze").click()
         expect(page.locator(where)).to_contain_text(shown)
-    (upload,) = set(node.standings()) - {"1.2.3"}
+    (upload,) = set(node.statuses()) - {"1.2.3"}
     node.reaches("analyzed", upload, "only on request")
     assert len(node.ehr.messages) == 2
     page.get_by_role("button", name="Send to pacs, ehr").click()
     node.reaches("delivered", upload)
     assert parse(node.ehr.messages[2])["PID.F3"] == "UP-1"
     assert [url for url in requests if not url.startswith(base)] == []
+
+
+def test_back_and_sign_after_a_stale_signature_does_not_overwrite_the_colleague(running_node, page):
+    node = running_node
+    node.push(objects.still(objects.load(real("colitis", 1, mayo="3")[0], SIZE)))
+    node.reaches("delivered")
+    colleague, _ = logged_in(node, "colleague"), logged_in(node, "doctor")
+    page.goto(f"http://127.0.0.1:{node.console_port}/studies/1")
+    page.get_by_label("User name").fill("doctor")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    grade, sign = page.get_by_label("Mayo endoscopic subscore (overall)"), page.get_by_role("button", name="as Doctor")
+    grade.select_option("to-0")
+    page.get_by_label("Comment for the report").fill("Mine")
+    page.get_by_role("switch").press("Enter")
+    page.get_by_text("Set the colon segments").click()
+    page.get_by_label("Start 1", exact=True).press("Enter")
+    page.get_by_label("Segment 1", exact=True).press("Enter")
+    assert colleague.sign(decisions={OVERALL: "to-2"}, comment="Theirs").status == 200
+    sign.click()
+    expect(page.get_by_role("alert")).to_contain_text("Colleague, Test signed a newer version")
+    expect(page.locator("#review")).to_contain_text("Comment: Mine")
+    page.go_back()
+    expect(grade).to_have_value("to-2")
+    sign.click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing differs")
+    node.reaches("delivered")
+    assert [numbers(report, "MAYO") for report in node.pacs.reports] == [[3], [2]]
+
+    grade.select_option("to-1")
+    sign.dblclick()
+    expect(page.locator("main")).to_contain_text("You have signed this result")
+    node.reaches("delivered")
+    assert [parse(message)["OBR.F25"] for message in node.ehr.messages] == ["R", "F", "C"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from dicom_node.config import load_config
+from dicom_node.config.settings import load_config
 from tests.support.node import endonode
 from tests.support.requirements import program
 

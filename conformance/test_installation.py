@@ -35,7 +35,7 @@ def test_an_installed_copy_grades_real_files(origin, tmp_path):
         options = {"env": os.environ | {"PYTHONPATH": str(site)}, "cwd": tmp_path, "check": True, "text": True}
         return subprocess.run([site / "bin/endonode", *arguments], stdout=subprocess.PIPE, **options).stdout
 
-    assert str(site / "analyzers/models/starter/mayo") in installed("models")
+    assert str(site / "analyzers/mayo/starter/mayo") in installed("models")
     assert list(site.glob("dicom_node/store/migrations/versions/*.py"))
     installed("analyze", *files, "--out", "out")
     grades = sorted(

@@ -9,7 +9,7 @@ from analyzers.findings import Problem
 from analyzers.media.header import read_header
 from analyzers.media.sources import Source
 from conformance.validators import dciodvfy_errors, dsrdump_errors, pixelmed_errors, sr_errors
-from dicom_node.wrap import PlainStudy, plain_sources, write_dicom
+from dicom_node.files.wrap import PlainStudy, plain_sources, write_dicom
 from reporting.sr import structured_report
 from tests.support import objects
 from tests.support.reports import graded, not_assessable, report_on
@@ -52,9 +52,9 @@ def written(report, folder):
     [
         report_on(VIDEO, [graded(VIDEO, 17)], replaces=["1.2.3.98"], version=2),
         report_on(VIDEO, [not_assessable()], [PROBLEM]),
-        replace(report_on(VIDEO, []), replaces=["1.2.3.98"], withdrawal="wrong patient"),
+        replace(report_on(VIDEO, []), replaces=["1.2.3.98"], retraction="wrong patient"),
     ],
-    ids=["graded", "not assessable", "withdrawn"],
+    ids=["graded", "not assessable", "retracted"],
 )
 def test_three_validators_find_no_error(report, tmp_path):
     assert sr_errors(written(report, tmp_path)) == []

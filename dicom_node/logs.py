@@ -16,7 +16,7 @@ def configure_logging() -> None:
 
 
 def silence_libraries() -> None:
-    """These quote header values when they complain."""
+    """Silence the libraries that quote header values when they complain."""
     for name in ("pydicom", "pynetdicom", "highdicom"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         warnings.filterwarnings("ignore", module=name)

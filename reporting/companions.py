@@ -4,7 +4,7 @@ import io
 from typing import Any
 
 import numpy as np
-from highdicom import SOPClass, ko, sr
+from highdicom import SOPClass, ko
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
@@ -12,7 +12,7 @@ from pydicom.sr.coding import Code
 from analyzers.media.storage import IMAGE_CLASSES
 from reporting import codes
 from reporting.context import Report, derived_uid
-from reporting.dicom_common import EQUIPMENT, as_file, reference
+from reporting.dicom_common import EQUIPMENT, as_concept, as_file, reference
 from reporting.kinds import SOP_CLASSES, ObjectKind
 from reporting.page import key_frames
 from reporting.sr_content import frames_of
@@ -28,7 +28,7 @@ _SERIES: dict[ObjectKind, tuple[int, str]] = {
 def encapsulated_pdf(report: Report, pdf: bytes) -> bytes:
     document = _page_object(report, "pdf", "DOC")
     document.DocumentTitle = f"{codes.ANALYSIS.meaning}, {_state(report)}"
-    document.ConceptNameCodeSequence = [sr.CodedConcept.from_code(codes.ANALYSIS)]
+    document.ConceptNameCodeSequence = [as_concept(codes.ANALYSIS)]
     document.VerificationFlag = "VERIFIED" if report.signature else "UNVERIFIED"
     document.AcquisitionDateTime, document.MIMETypeOfEncapsulatedDocument = "", "application/pdf"
     document.EncapsulatedDocument, document.EncapsulatedDocumentLength = pdf + b"\0" * (len(pdf) % 2), len(pdf)
@@ -36,7 +36,7 @@ def encapsulated_pdf(report: Report, pdf: bytes) -> bytes:
 
 
 def secondary_capture(report: Report, png: bytes) -> bytes:
-    """Uncompressed, which every PACS takes."""
+    """The page as a picture, uncompressed, which every PACS takes."""
     pixels, picture = np.asarray(Image.open(io.BytesIO(png)).convert("RGB")), _page_object(report, "image", "OT")
     picture.ImageType, picture.ImageComments = ["DERIVED", "SECONDARY"], _state(report)
     picture.PatientOrientation = picture.Laterality = ""
@@ -45,10 +45,10 @@ def secondary_capture(report: Report, png: bytes) -> bytes:
 
 
 def key_object_selection(report: Report) -> bytes | None:
-    """None where the report cites no frame."""
+    """The key frames, or None where the report cites no frame."""
     images = {image.sop_instance_uid: image for image in report.context.images if image.sop_class_uid in IMAGE_CLASSES}
     frames: dict[str, set[int]] = {}
-    for _, seen in key_frames(report.standing_findings):
+    for _, seen in key_frames(report.current_findings):
         if image := images.get(seen.sop_instance_uid):
             frames.setdefault(seen.sop_instance_uid, set()).update(frames_of(image, seen) or ())
     if not frames:
@@ -93,7 +93,10 @@ def _patient_and_study(report: Report) -> Dataset:
 
 
 def _place(report: Report, kind: ObjectKind) -> dict[str, Any]:
-    """Each version is a series of its own, whose description tells a viewer's user which is the latest."""
+    """The object's series and instance.
+
+    Each version is a series of its own, whose description tells a viewer's user which is the latest.
+    """
     number, description = _SERIES[kind]
     return {
         "series_instance_uid": derived_uid(report.uid, kind, "series"),

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
 
 from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 
-from analyzers.findings import Finding, StudyFindings, Value
+from analyzers.derivation import Decision
+from analyzers.findings import Finding, StudyFindings
 from analyzers.media.header import frame_count, number_in, text_in
 from reporting.identity import Patient
 from reporting.order import Order, agreed_order
@@ -41,7 +41,10 @@ class Image:
 
     @property
     def can_be_cited(self) -> bool:
-        """An archive may refuse a whole report for one UID that is too long, or that is two UIDs."""
+        """Whether its UIDs are fit for a report.
+
+        An archive may refuse a whole report for one UID that is too long, or that is two UIDs.
+        """
         uids = self.sop_instance_uid, self.series_instance_uid
         return all(len(uid) <= LONGEST_UID and "\\" not in uid for uid in uids)
 
@@ -62,14 +65,14 @@ class Context:
     filler_number: str
     referring_physician: str
     procedure: tuple[str, str, str] | None
-    """Code, scheme and meaning."""
+    """The procedure's code, scheme and meaning."""
     images: list[Image]
 
     @classmethod
     def of(
         cls, headers: Sequence[Dataset], patient: Patient, findings: StudyFindings, order: Order | None = None
     ) -> "Context":
-        """Without an `order`, the headers must agree on one."""
+        """The context of these objects. Without an `order`, the headers must agree on one."""
         order = order or agreed_order(map(Order.of, headers))
         offsets = (text_in(header, "TimezoneOffsetFromUTC") for header in headers)
         stated_offset = next((text for text in offsets if re.fullmatch(r"[+-][01]\d[0-5]\d", text, re.ASCII)), "")
@@ -87,12 +90,15 @@ class Context:
 
 
 def local_offset(order: Order) -> str:
-    """Of this process's time zone on the day of the study, which summer time may set apart from today's."""
+    """The UTC offset of this process's time zone on the day of the study, whose summer time may not be today's."""
     return f"{(order.start or datetime.now()).astimezone():%z}"[:5]
 
 
 def _images(headers: Sequence[Dataset], findings: StudyFindings) -> list[Image]:
-    """A capsule study can have 50,000 objects. A report lists those that it rests on, or else one to place it."""
+    """The objects that a report lists.
+
+    A capsule study can have 50,000 objects. A report lists those that it rests on, or else one to place it.
+    """
     uids = {evidence.sop_instance_uid for finding in findings.findings for evidence in finding.evidence}
     cited: dict[str, Image] = {}
     for header in headers:
@@ -106,21 +112,14 @@ def _images(headers: Sequence[Dataset], findings: StudyFindings) -> list[Image]:
 
 
 @dataclass(frozen=True)
-class Decision:
-    outcome: Literal["accepted", "corrected", "rejected"] = "accepted"
-    value: Value | None = None
-    """Of a correction. None says that it cannot be assessed."""
-
-
-@dataclass(frozen=True)
 class Signature:
     user: str
     name: str
     organization: str
     model_findings: list[Finding]
     """The models' own answers, which stay on record."""
-    decisions: list[Decision]
-    """One for each of them."""
+    decisions: dict[str, Decision]
+    """The decision on each of them, by its id."""
     comment: str = ""
     is_amendment: bool = False
 
@@ -136,23 +135,28 @@ class Report:
     version: int = 1
     replaces: Sequence[str] = ()
     """SOP Instance UIDs of the earlier versions."""
-    withdrawal: str | None = None
-    """Why the earlier versions are withdrawn, if that is this report's only message."""
+    retraction: str | None = None
+    """Why the earlier versions are retracted, if that is this report's only message."""
     signature: Signature | None = None
 
     @property
     def state(self) -> str:
-        return "withdrawn" if self.withdrawal is not None else "final" if self.signature else "preliminary"
+        return "retracted" if self.retraction is not None else "final" if self.signature else "preliminary"
 
     @property
     def issued_at_site(self) -> datetime:
-        """In the time zone that the study's other times are in."""
+        """The time of issue, in the time zone that the study's other times are in."""
         offset = self.context.utc_offset
         return self.issued.astimezone(datetime.strptime(offset, "%z").tzinfo) if offset else self.issued
 
     @property
-    def standing_findings(self) -> list[Finding]:
-        return self.findings.findings if self.withdrawal is None else []
+    def answers(self) -> list[Finding]:
+        """The models' own findings, whether or not they have been signed."""
+        return self.signature.model_findings if self.signature else self.findings.findings
+
+    @property
+    def current_findings(self) -> list[Finding]:
+        return self.findings.findings if self.retraction is None else []
 
 
 def is_own_output(header: Dataset) -> bool:

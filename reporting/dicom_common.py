@@ -4,9 +4,11 @@ import io
 from importlib.metadata import version
 from typing import Any
 
+from highdicom.sr import CodedConcept
 from pydicom import Dataset
 from pydicom.valuerep import DA, TM
 
+from analyzers.declarations import Code
 from reporting.context import PRODUCT, Context, Image, Report, without_control_characters
 
 EQUIPMENT: dict[str, Any] = {
@@ -15,6 +17,10 @@ EQUIPMENT: dict[str, Any] = {
     "software_versions": version(PRODUCT),
     "specific_character_set": "ISO_IR 192",
 }
+
+
+def as_concept(code: Code) -> CodedConcept:
+    return CodedConcept(*code)
 
 
 def reference(context: Context, image: Image) -> Dataset:

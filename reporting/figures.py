@@ -1,12 +1,15 @@
 """The colon diagram and the timeline, as SVG for the PDF and the console. No text from a study enters them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from analyzers.catalogue import kind_of
+from analyzers.declarations import Chart
 from analyzers.findings import Finding, Site
 from reporting.wording import time_words
 
 GRADE_COLOURS = ("#cde7d3", "#f5dc7e", "#ec9440", "#b3261e")
-"""Each darker than the last, so that they keep their order in grey."""
+"""The colours of the grades, each darker than the last, so that they keep their order in grey."""
 _UNGRADED, _INK, _MUTED = "#e4e8ec", "#1b2733", "#566573"
 _FONT = 'font-family="Noto Sans, DejaVu Sans, sans-serif"'
 
@@ -24,11 +27,24 @@ _SEGMENTS = {
 }
 
 
-def colon_diagram(findings: Sequence[Finding]) -> str | None:
-    """None unless some segment has a name: colouring the whole colon by its worst part would mislead."""
-    grades = {finding.site: finding.value for finding in findings if finding.name == "subscore"}
-    if not grades.keys() & _SEGMENTS.keys():
+@dataclass(frozen=True)
+class Diagram:
+    title: str
+    svg: str
+
+
+@dataclass(frozen=True)
+class Timeline:
+    finding: Finding
+    chart: Chart
+
+
+def colon_diagram(findings: Sequence[Finding]) -> Diagram | None:
+    """The diagram, if some segment has a name: colouring the whole colon by its worst part would mislead."""
+    kind = next((kind_of(one) for one in findings if kind_of(one).colon_map and one.site in _SEGMENTS), None)
+    if kind is None or (colon_map := kind.colon_map) is None:
         return None
+    grades = {finding.site: finding.value for finding in kind.among(findings)}
     parts = []
     for site, (course, (x, y), (name_x, name_y, anchor), name) in _SEGMENTS.items():
         grade = grades.get(site)
@@ -42,25 +58,19 @@ def colon_diagram(findings: Sequence[Finding]) -> str | None:
     for index, (colour, name) in enumerate([*zip(GRADE_COLOURS, "0123", strict=True), (_UNGRADED, "no grade")]):
         left = 78 + 36 * index
         parts += [f'<rect x="{left}" y="272" width="12" height="12" fill="{colour}"/>', _text(left + 16, 282, name, 11)]
-    return _svg("0 22 352 268", "Mayo subscore of each segment", [*parts, _text(70, 282, "Mayo", 11, "end")])
+    parts.append(_text(70, 282, colon_map.legend, 11, "end"))
+    return Diagram(colon_map.title, _svg("0 22 352 268", colon_map.title, parts))
 
 
-def timeline_finding(findings: Sequence[Finding]) -> Finding | None:
-    names = ("subscore", "mean_score", "readable_share")
-    return next((found for name in names for found in findings if found.name == name and len(found.timeline) > 1), None)
+def timeline_of(findings: Sequence[Finding]) -> Timeline | None:
+    charted = [Timeline(one, chart) for one in findings if (chart := kind_of(one).chart) and len(one.timeline) > 1]
+    return max(charted, key=lambda timeline: timeline.chart.precedence, default=None)
 
 
-def timeline_title(finding: Finding) -> str:
-    return {
-        "subscore": "Severity of each picture, as the model scored it",
-        "mean_score": "Cleansing along the recording, as the model scored it (5 is clean)",
-    }.get(finding.name, "Readable parts of the video")
-
-
-def timeline_chart(finding: Finding) -> str:
-    """The bars fill the width from 4% to 100%."""
-    lowest, highest = {"subscore": (0, 3), "mean_score": (1, 5)}.get(finding.name, (0, 1))
-    points, parts = finding.timeline, []
+def timeline_chart(timeline: Timeline) -> str:
+    """The chart, whose bars fill the width from 4% to 100%."""
+    chart, points, parts = timeline.chart, timeline.finding.timeline, []
+    lowest, highest = chart.lowest, chart.highest
     step = 672 / len(points)
     for level in range(lowest, highest + 1):
         y = 92 - 80 * (level - lowest) / (highest - lowest)
@@ -71,14 +81,14 @@ def timeline_chart(finding: Finding) -> str:
             parts.append(f'<rect {place} y="98" height="5" fill="#8794a1"/>')
             continue
         share = (point.value - lowest) / (highest - lowest)
-        colour = GRADE_COLOURS[round(3 * (share if finding.name == "subscore" else 1 - share))]
+        colour = GRADE_COLOURS[round(3 * chart.severity(point.value))]
         parts.append(f'<rect {place} y="{92 - 80 * share:.1f}" height="{80 * share + 3:.1f}" fill="{colour}"/>')
     for index, anchor in {0: "start", len(points) // 2: "middle", len(points) - 1: "end"}.items():
         seconds, x = points[index].seconds, 28 + step * (index + {"start": 0, "middle": 0.5, "end": 1}[anchor])
         parts.append(_text(x, 118, "still" if seconds is None else time_words(seconds), 11, anchor))
     if any(point.value is None for point in points):
         parts += ['<rect x="28" y="127" width="14" height="5" fill="#8794a1"/>', _text(47, 133, "not assessed", 11)]
-    return _svg("0 0 700 138", timeline_title(finding), parts)
+    return _svg("0 0 700 138", chart.title, parts)
 
 
 def _text(x: float, y: float, text: str, size: int, anchor: str = "start", colour: str = _MUTED, more: str = "") -> str:

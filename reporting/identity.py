@@ -36,11 +36,11 @@ class Patient(BaseModel, frozen=True):
         )
 
     def has_id_of(self, other: "Patient") -> bool:
-        """An empty issuer contradicts nothing."""
+        """Whether both have one ID. An empty issuer contradicts nothing."""
         return self.id == other.id and len({self.issuer, other.issuer} - {""}) < 2
 
     def contradicts(self, other: "Patient", field: str) -> bool:
-        """Text that is empty or illegible contradicts nothing."""
+        """Whether the two differ in this field. Text that is empty or illegible contradicts nothing."""
         texts = {getattr(patient, field).casefold().rstrip("^= ") for patient in (self, other)} - {""}
         return len(texts) > 1 and all(map(is_legible, texts))
 
@@ -91,7 +91,7 @@ def agreed_patient(claims: Iterable[Patient]) -> Patient:
 
 
 ANONYMOUS = "ANONYMOUS-"
-"""Begins the Patient ID of plain files for which nobody gave one."""
+"""The start of the Patient ID of plain files for which nobody gave one."""
 
 
 def is_anonymous(patient_id: str) -> bool:
@@ -99,7 +99,7 @@ def is_anonymous(patient_id: str) -> bool:
 
 
 def clean_date(text: str) -> str:
-    """YYYYMMDD, or "" for anything that is not plainly a date with its year first."""
+    """The date as YYYYMMDD, or "" for anything that is not plainly a date with its year first."""
     if not (match := re.fullmatch(r"([12]\d{3})[-./]?(\d\d)[-./]?(\d\d)", text, re.ASCII)):
         return ""
     try:

@@ -18,7 +18,10 @@ NUMBERS = {
     "filler_number": "filler order number",
 }
 _LONGEST_VISIT = timedelta(hours=12)
-"""Some devices date each object anew, so a study that runs past midnight has two dates."""
+"""The longest time between the objects of one visit.
+
+Some devices date each object anew, so a study that runs past midnight has two dates.
+"""
 
 
 class Order(BaseModel, frozen=True):
@@ -31,7 +34,7 @@ class Order(BaseModel, frozen=True):
     study_id: str = ""
     description: str = ""
     procedure: tuple[str, str, str] | None = None
-    """Code, scheme and meaning."""
+    """The procedure's code, scheme and meaning."""
     date: str = ""
     time: str = ""
 
@@ -60,7 +63,7 @@ class Order(BaseModel, frozen=True):
 
     @property
     def start(self) -> datetime | None:
-        """Noon, if the time is unknown."""
+        """The start of the study, which is taken to be noon if the time is unknown."""
         return datetime.strptime(self.date + (self.time or "12").ljust(6, "0"), "%Y%m%d%H%M%S") if self.date else None
 
     def differences(self, other: "Order") -> list[str]:

@@ -5,14 +5,17 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
 from hl7apy.core import Message, Segment
-from pydicom.sr.coding import Code
 
+from analyzers.catalogue import kind_of
+from analyzers.declarations import Code
 from analyzers.errors import EndonodeError
 from analyzers.findings import Finding
+from analyzers.phrases import title_of
 from reporting import codes
 from reporting.context import Context, Report, local_offset, without_control_characters
 from reporting.oru_settings import OruSettings
-from reporting.wording import narrative, title_of
+from reporting.sent_observations import DELETED, WRONG, SentObservation
+from reporting.wording import narrative
 
 VERSION = "2.5.1"
 Field = str | Sequence[str]
@@ -20,6 +23,7 @@ Field = str | Sequence[str]
 
 _CHARACTER_SETS = {"utf-8": "UNICODE UTF-8", "latin-1": "8859/1", "ascii": "ASCII"}
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "&": "\\T\\", "~": "\\R\\"})
+_NULL = '""'
 _STUDY = Code("113014", "DCM", "DICOM Study")
 _REPORT_TEXT = Code("18748-4", "LN", "Diagnostic Imaging Report")
 
@@ -29,11 +33,17 @@ class CharacterSetError(EndonodeError):
 
 
 def observation_result(
-    report: Report, settings: OruSettings, destination: str = "", *, pdf: bytes | None = None, corrects: bool = False
+    report: Report,
+    settings: OruSettings,
+    destination: str = "",
+    *,
+    pdf: bytes | None = None,
+    corrects: bool = False,
+    sent_before: Sequence[SentObservation] = (),
 ) -> bytes:
-    """`corrects` says that this destination may hold a signed version."""
+    """The message. `corrects` says that this destination may hold a signed version, and `sent_before` what it holds."""
     context, issued = report.context, f"{report.issued:%Y%m%d%H%M%S%z}"
-    status = "C" if corrects or report.withdrawal is not None else "F" if report.signature else "R"
+    status = "C" if corrects or report.retraction is not None else "F" if report.signature else "R"
     message = Message("ORU_R01", version=VERSION)
     header: dict[int, Field] = {
         3: settings.sending_application,
@@ -61,8 +71,19 @@ def observation_result(
         observations.append(
             {2: "ED", 3: _coded(_REPORT_TEXT), 4: "PDF", 5: ("", "AP", "PDF", "Base64", b64encode(pdf).decode())}
         )
-    for number, fields in enumerate(observations, start=1):
-        _fill(order.add_group("ORU_R01_OBSERVATION").add_segment("OBX"), {1: str(number), 11: status} | fields)
+    present = {(fields[3][0], fields.get(4, "")) for fields in observations}
+    gone = [observation for observation in sent_before if observation.key not in present]
+    # What is gone comes first, so that an EHR that files by OBX-3 alone ends with the valid observation.
+    study, *findings = observations
+    ordered: list[dict[int, Field] | SentObservation] = [study, *gone, *findings]
+    for number, observation in enumerate(ordered, start=1):
+        segment = order.add_group("ORU_R01_OBSERVATION").add_segment("OBX")
+        if isinstance(observation, SentObservation):
+            taken_back = DELETED if report.retraction is None else WRONG
+            _fill(segment, {1: str(number), 2: observation.value_type, 4: observation.sub_id, 5: _NULL, 11: taken_back})
+            segment.obx_3 = observation.identifier
+        else:
+            _fill(segment, {1: str(number), 11: status} | observation)
     if not message.to_er7().isascii():
         _fill(message.msh, {18: _CHARACTER_SETS[settings.character_set]})
     try:
@@ -80,8 +101,8 @@ def identifying_parts(report: Report, destination: str) -> list[str]:
 
 
 def findings_for(report: Report, settings: OruSettings) -> list[Finding]:
-    findings, all_wanted = report.standing_findings, settings.suggestions or report.signature is not None
-    return [finding for finding in findings if all_wanted or not codes.concept_of(finding).needs_consent]
+    findings, all_wanted = report.current_findings, settings.suggestions or report.signature is not None
+    return [finding for finding in findings if all_wanted or not kind_of(finding).waits_for_signature]
 
 
 def _patient(context: Context) -> dict[int, Field]:
@@ -121,29 +142,41 @@ def _order(context: Context) -> dict[int, Field]:
 
 def _observations(report: Report, findings: Sequence[Finding]) -> Iterator[dict[int, Field]]:
     yield {2: "ST", 3: _coded(_STUDY), 5: report.context.study_instance_uid, 11: "O"}
-    for number, finding in enumerate(findings, start=1):
-        concept, value = codes.concept_of(finding), finding.value
+    for finding in findings:
+        kind, value, number = kind_of(finding), finding.value, _sub_id(finding)
         model = next((model for model in report.findings.models if model.task == finding.model), None)
         shared: dict[int, Field] = {
-            3: (observation_identifier(finding), title_of(finding), concept.code.scheme_designator),
-            8: "A" if value is not None and concept.abnormal(value) else "",
+            3: (observation_identifier(finding), title_of(finding), kind.code.scheme_designator),
+            8: "A" if value is not None and kind.is_abnormal(value) else "",
             18: (f"{model.name} {model.version}", "ENDONODE") if model else "",
         }
         if value is None:
             yield shared | {2: "CE", 4: f"{number}.1", 5: _coded(codes.NOT_ASSESSABLE)}
             continue
-        if concept.coded:
-            yield shared | {2: "CE", 4: f"{number}.1", 5: _coded(concept.coded(value))}
-        if concept.unit:
-            yield shared | {2: "NM", 4: f"{number}.2", 5: str(value), 6: _coded(concept.unit)}
-    for number, line in enumerate(narrative(report, findings), start=1):
-        yield {2: "TX", 3: _coded(_REPORT_TEXT), 4: str(number), 5: line}
+        if coded_value := kind.code_of(value):
+            yield shared | {2: "CE", 4: f"{number}.1", 5: _coded(coded_value)}
+        if kind.unit:
+            yield shared | {2: "NM", 4: f"{number}.2", 5: str(value), 6: _coded(kind.unit)}
+    for position, line in enumerate(narrative(report, findings), start=1):
+        yield {2: "TX", 3: _coded(_REPORT_TEXT), 4: str(position), 5: line}
+
+
+def _sub_id(finding: Finding) -> int:
+    """The number in OBX-4, the same in every version. It is 1 where OBX-3 alone names the finding."""
+    if kind_of(finding).identified_by == "site":
+        return 1
+    return 10**8 + int(_short_id(finding.id), 16) % (9 * 10**8)
 
 
 def observation_identifier(finding: Finding) -> str:
-    """An EHR files by OBX-3 alone, so one segment's grade must never arrive under the code of the overall grade."""
-    suffix = codes.SITE_SUFFIXES.get(finding.site, "") if finding.site and finding.number is None else ""
-    return f"{codes.concept_of(finding).code.value}{suffix}"
+    """The code in OBX-3.
+
+    An EHR files by OBX-3 alone, so one segment's grade must never arrive under the code of the overall grade.
+    """
+    suffix = (
+        codes.SITE_SUFFIXES.get(finding.site, "") if finding.site and kind_of(finding).identified_by == "site" else ""
+    )
+    return f"{kind_of(finding).code.value}{suffix}"
 
 
 def _coded(code: Code) -> Field:
@@ -151,7 +184,7 @@ def _coded(code: Code) -> Field:
 
 
 def _short_id(*parts: str) -> str:
-    """Twenty characters, the most that MSH-10 may have."""
+    """A hash of twenty characters, the most that MSH-10 may have."""
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:20].upper()
 
 

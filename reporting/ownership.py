@@ -41,10 +41,10 @@ def is_oru_of(report: Report, settings: OruSettings, destination: str, content: 
 
 
 def _as_written(text: str) -> str:
-    """DICOM takes a backslash to part two values, and drops the spaces around each."""
+    """The text as DICOM gives it back. DICOM takes a backslash to part two values, and drops the spaces around each."""
     return "\\".join(part.strip() for part in without_control_characters(text).split("\\"))
 
 
 def _letters(name: str) -> list[str]:
-    """Writing a name may change its padding and its empty components."""
+    """The name's letters and digits. Writing a name may change its padding and its empty components."""
     return [letter for letter in name if letter.isalnum()]

@@ -10,15 +10,16 @@ from typing import Any, Literal
 
 import typst
 
-from analyzers.findings import Evidence, Finding, Site
+from analyzers.catalogue import kind_of
+from analyzers.findings import Evidence, Finding, NoteKind
+from analyzers.phrases import title_of, value_of, verdict_of
 from reporting import wording
-from reporting.codes import EXAMINATIONS, certainty_of
+from reporting.codes import EXAMINATIONS
 from reporting.context import Report, derived_uid, without_control_characters
-from reporting.figures import colon_diagram, timeline_chart, timeline_finding, timeline_title
-from reporting.headline import headline_of
+from reporting.figures import colon_diagram, timeline_chart, timeline_of
 
 ReadPicture = Callable[[str], bytes]
-"""From the path that evidence gives."""
+"""A function that reads a picture from the path that evidence gives."""
 
 _MOST_FRAMES, _MOST_ROWS, _MOST_WARNINGS = 8, 16, 4
 _LONGEST_TEXT = 700
@@ -28,38 +29,34 @@ _setting = threading.Lock()
 
 
 def report_pdf(report: Report, read_picture: ReadPicture, findings: Sequence[Finding] | None = None) -> bytes:
-    return _set(report, report.standing_findings if findings is None else findings, read_picture, "pdf")
+    return _set(report, report.current_findings if findings is None else findings, read_picture, "pdf")
 
 
 def report_png(report: Report, read_picture: ReadPicture) -> bytes:
-    return _set(report, report.standing_findings, read_picture, "png")
+    return _set(report, report.current_findings, read_picture, "png")
 
 
 def ownership_mark(report: Report) -> str:
-    """Stands in the PDF's metadata, where it can be checked without reading the page."""
+    """A mark of the report's patient that stands in the PDF's metadata, where it can be checked without reading the
+    page.
+    """
     return derived_uid(report.uid, report.context.study_instance_uid, report.context.patient.model_dump_json())
 
 
 def key_frames(findings: Sequence[Finding]) -> list[tuple[Finding, Evidence]]:
-    """Each finding's first frame before any finding's second, and no frame twice but to show an outline."""
+    """The frames to show: each finding's first frame before any finding's second, and no frame twice but to show an
+    outline.
+    """
     chosen: dict[tuple[str, int, bool], tuple[Finding, Evidence]] = {}
-    ordered = sorted(findings, key=_importance)
+    ordered = sorted(findings, key=lambda finding: -kind_of(finding).prominence(finding))
     for rank in zip_longest(*([(finding, seen) for seen in finding.evidence] for finding in ordered)):
         for finding, seen in filter(None, rank):
             chosen.setdefault((seen.sop_instance_uid, seen.frame, bool(seen.outline)), (finding, seen))
     return sorted(list(chosen.values())[:_MOST_FRAMES], key=lambda pair: pair[1].seconds or 0)
 
 
-def _importance(finding: Finding) -> tuple[int, float]:
-    """The worst segments lead, as their name says more than "overall". Polyps follow, and then the mild segments."""
-    if finding.name == "subscore":
-        grade = int(finding.value or 0)
-        return 0 if grade > 1 else 2, -grade + 0.5 * (finding.site == Site.OVERALL)
-    return 1 if finding.name == "lesion" else 3, 0
-
-
 def can_show(text: str) -> bool:
-    """PDF/A forbids the empty box that stands for a missing letter."""
+    """Whether the fonts have every letter. PDF/A forbids the empty box that stands for a missing letter."""
     if text.isascii():
         return True
     try:
@@ -72,11 +69,12 @@ def can_show(text: str) -> bool:
 
 def _set(report: Report, findings: Sequence[Finding], read_picture: ReadPicture, kind: Literal["pdf", "png"]) -> bytes:
     frames = [(finding, seen, name) for finding, seen in key_frames(findings) if (name := seen.overlay or seen.picture)]
-    timeline = timeline_finding(findings)
-    figures = {"diagram": colon_diagram(findings), "timeline": timeline and timeline_chart(timeline)}
+    diagram, timeline = colon_diagram(findings), timeline_of(findings)
+    figures = {"diagram": diagram and diagram.svg, "timeline": timeline and timeline_chart(timeline)}
     content = _content(report, findings) | {
         "frames": [_caption(finding, seen) for finding, seen, _ in frames],
-        "timeline_title": timeline and timeline_title(timeline),
+        "timeline_title": timeline and timeline.chart.title,
+        "diagram_title": diagram and diagram.title,
     }
     # As numbers, since Typst takes only text from memory, and a temporary file would leave them on a disk.
     pictures = {"pictures": [list(read_picture(name)) for _, _, name in frames]}
@@ -92,19 +90,16 @@ def _set(report: Report, findings: Sequence[Finding], read_picture: ReadPicture,
 
 def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
     context, patient, signature = report.context, report.context.patient, report.signature
-    assessed = [finding for finding in findings if finding.value is not None and finding.name != "mean_subscore"]
-    rows = [
-        [wording.title_of(finding), wording.value_words(finding, finding.value), _remark(finding)]
-        for finding in assessed
-    ]
+    assessed = [finding for finding in findings if finding.value is not None and not kind_of(finding).is_supplement]
+    rows = [[title_of(finding), value_of(finding), _remark(finding)] for finding in assessed]
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = [[f"{len(rows) - _MOST_ROWS + 1} more findings", "See the Structured Report", ""]]
-    withdrawn = report.withdrawal is not None
+    retracted = report.retraction is not None
     return {
         "title": f"{EXAMINATIONS[report.findings.examination].meaning}: automated analysis",
         "mark": ownership_mark(report),
         "state": report.state.upper(),
-        "status": " ".join([wording.status_of(report), *([] if withdrawn else wording.succession_of(report))]),
+        "status": " ".join([wording.status_of(report), *([] if retracted else wording.succession_of(report))]),
         "facts": [
             ["Patient", wording.person_words(patient.name)],
             ["Patient ID", patient.id + (f" ({patient.issuer})" if patient.issuer else "")],
@@ -113,32 +108,29 @@ def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
             ["Accession", context.accession_number],
             ["Report", f"Version {report.version}, {report.issued_at_site:%Y-%m-%d %H:%M}"],
         ],
-        "warnings": [f"Reason: {report.withdrawal}"]
-        if withdrawn
+        "warnings": [f"Reason: {report.retraction}"]
+        if retracted
         else wording.warnings_of(report.findings)[:_MOST_WARNINGS],
-        "headline": headline_of(report),
+        "headline": wording.headline_of(report),
         "comment": signature.comment if signature else "",
         "rows": rows,
-        "not_assessed": [wording.verdict_of(finding) for finding in findings if finding.value is None]
-        + [note for finding in findings for note in finding.notes if "were not graded" in note],
-        "small_print": [] if withdrawn else wording.small_print(report, findings),
+        "not_assessed": [verdict_of(finding) for finding in findings if finding.value is None]
+        + [note.text for finding in findings for note in finding.notes_of(NoteKind.GAP)],
+        "small_print": [] if retracted else wording.small_print(report, findings),
         "footer": f"Study {context.study_instance_uid}",
     }
 
 
 def _remark(finding: Finding) -> str:
-    certainty, kept = (
-        certainty_of(finding),
-        ("Corrected", "Borderline", "It rests", "This does", "A picture", "The cut"),
-    )
-    notes = [note for note in finding.notes if note.startswith(kept)]
-    return " ".join(notes if certainty is None else [f"Probability {certainty}%.", *notes])
+    notes = [note.text for note in finding.notes_of(NoteKind.CAVEAT, NoteKind.REVIEW)]
+    return " ".join(notes if finding.certainty is None else [f"Probability {finding.certainty}%.", *notes])
 
 
 def _caption(finding: Finding, seen: Evidence) -> list[str]:
-    subject = f"Polyp {finding.number}" if finding.name == "lesion" else str(finding.site or "").capitalize()
+    caption = kind_of(finding).caption
+    subject = f"{caption} {finding.number or ''}".strip() if caption else str(finding.site or "").capitalize()
     place = "" if seen.seconds is None else wording.time_words(seen.seconds)
-    return [" · ".join(filter(None, (subject, place))), wording.value_words(finding, finding.value)]
+    return [" · ".join(filter(None, (subject, place))), value_of(finding)]
 
 
 def _printable(content: Any) -> Any:

@@ -18,7 +18,7 @@
 )
 
 #let body = {
-  let colour = (FINAL: accent, PRELIMINARY: rgb("8a5a00"), WITHDRAWN: alarm).at(c.state)
+  let colour = (FINAL: accent, PRELIMINARY: rgb("8a5a00"), RETRACTED: alarm).at(c.state)
   grid(
     columns: (1fr, auto),
     align: horizon,
@@ -41,7 +41,7 @@
       columns: (60mm, 1fr),
       gutter: 6mm,
       pad(top: 6pt)[= Segments
-        #image(bytes(c.diagram), width: 100%, alt: "Mayo subscore of each segment")],
+        #image(bytes(c.diagram), width: 100%, alt: c.diagram_title)],
       pad(top: 6pt)[= Findings
         #findings],
     )

@@ -7,10 +7,14 @@ from highdicom.sr.utils import find_content_items
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage, VLEndoscopicImageStorage, VLPhotographicImageStorage
 
+from analyzers.catalogue import kind_of
+from analyzers.declarations import PERCENT
 from analyzers.findings import Evidence, Finding, ModelIdentity
+from analyzers.phrases import verdict_of
 from reporting import codes
 from reporting.context import PRODUCT, Image, Report, derived_uid, without_control_characters
-from reporting.wording import details_of, narrative, verdict_of
+from reporting.dicom_common import as_concept
+from reporting.wording import details_of, narrative
 
 Group = sr.MeasurementsAndQualitativeEvaluations
 _SINGLE_FRAME_CLASSES = (VLEndoscopicImageStorage, VLPhotographicImageStorage, SecondaryCaptureImageStorage)
@@ -21,12 +25,12 @@ _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 def measurement_report(report: Report, library: list[Dataset]) -> sr.MeasurementReport:
     device = sr.DeviceObserverIdentifyingAttributes(uid=derived_uid("device"), name=PRODUCT, model_name=PRODUCT)
     images = {image.sop_instance_uid: image for image in report.context.images}
-    findings = report.standing_findings
+    findings = report.current_findings
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
-        procedure_reported=codes.IMAGING_PROCEDURE,
+        procedure_reported=as_concept(codes.IMAGING_PROCEDURE),
         imaging_measurements=[
-            *(_finding_group(report, number, finding, images) for number, finding in enumerate(findings)),
+            *(_finding_group(report, finding, images) for finding in findings),
             _summary_group(report, findings),
         ],
         referenced_images=library or None,
@@ -38,22 +42,26 @@ def measurement_report(report: Report, library: list[Dataset]) -> sr.Measurement
     return content
 
 
-def _finding_group(report: Report, number: int, finding: Finding, images: dict[str, Image]) -> Group:
-    concept, site = codes.concept_of(finding), codes.site_code(finding)
+def _finding_group(report: Report, finding: Finding, images: dict[str, Image]) -> Group:
+    kind, site = kind_of(finding), finding.site and codes.SITES.get(finding.site)
     model = next((model for model in report.findings.models if model.task == finding.model), None)
     algorithm = _algorithm(model) if model else None
     measurements, evaluations = [], []
     if finding.value is None:
-        evaluations.append(sr.QualitativeEvaluation(concept.code, codes.NOT_ASSESSABLE))
+        evaluations.append(sr.QualitativeEvaluation(as_concept(kind.code), as_concept(codes.NOT_ASSESSABLE)))
     else:
-        if concept.unit:
+        if kind.unit:
             measurements.append(
-                sr.Measurement(concept.code, float(finding.value), concept.unit, algorithm_id=algorithm)
+                sr.Measurement(
+                    as_concept(kind.code), float(finding.value), as_concept(kind.unit), algorithm_id=algorithm
+                )
             )
-        if concept.coded:
-            evaluations.append(sr.QualitativeEvaluation(concept.code, concept.coded(finding.value)))
-        if (certainty := codes.certainty_of(finding)) is not None:
-            measurements.append(sr.Measurement(codes.CERTAINTY, certainty, codes.PERCENT, algorithm_id=algorithm))
+        if coded_value := kind.code_of(finding.value):
+            evaluations.append(sr.QualitativeEvaluation(as_concept(kind.code), as_concept(coded_value)))
+        if (certainty := finding.certainty) is not None:
+            measurements.append(
+                sr.Measurement(as_concept(codes.CERTAINTY), certainty, as_concept(PERCENT), algorithm_id=algorithm)
+            )
     cited = [
         (images[evidence.sop_instance_uid], evidence)
         for evidence in finding.evidence
@@ -64,12 +72,13 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
         for image, evidence in cited
     ]
     measurements += [_outline(image, evidence, algorithm) for image, evidence in cited if len(evidence.outline) > 2]
+    tracking_uid = derived_uid(report.context.study_instance_uid, finding.id)
     group = Group(
         # Some viewers show nothing of a group but this text.
-        tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, str(number)), _as_text(verdict_of(finding))),
-        finding_type=concept.code,
+        tracking_identifier=sr.TrackingIdentifier(tracking_uid, _as_text(verdict_of(finding))),
+        finding_type=as_concept(kind.code),
         algorithm_id=algorithm,
-        finding_sites=[sr.FindingSite(site)] if site else None,
+        finding_sites=[sr.FindingSite(as_concept(site))] if site else None,
         measurements=measurements or None,
         qualitative_evaluations=evaluations or None,
         source_images=sources or None,
@@ -78,20 +87,26 @@ def _finding_group(report: Report, number: int, finding: Finding, images: dict[s
 
 
 def _outline(image: Image, evidence: Evidence, algorithm: sr.AlgorithmIdentification | None) -> sr.Measurement:
-    """As the coordinates of a measurement, since PixelMed rejects a report that mixes TID 1410 and 1501 groups."""
+    """The outline as the coordinates of a measurement, since PixelMed rejects a report that mixes TID 1410 and 1501
+    groups.
+    """
     shares = np.array([*evidence.outline, evidence.outline[0]], np.float32)
     source = sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, frames_of(image, evidence))
     region = sr.CoordinatesForMeasurement("POLYLINE", shares * [image.columns, image.rows], source)
     area = round(100 * cv2.contourArea(shares), 1)
-    return sr.Measurement(codes.OUTLINE, area, codes.PERCENT, algorithm_id=algorithm, referenced_coordinates=[region])
+    return sr.Measurement(
+        as_concept(codes.OUTLINE), area, as_concept(PERCENT), algorithm_id=algorithm, referenced_coordinates=[region]
+    )
 
 
 def _summary_group(report: Report, findings: list[Finding]) -> Group:
     lines = narrative(report, findings)
-    examination = sr.QualitativeEvaluation(codes.EXAMINATION, codes.EXAMINATIONS[report.findings.examination])
+    examination = sr.QualitativeEvaluation(
+        as_concept(codes.EXAMINATION), as_concept(codes.EXAMINATIONS[report.findings.examination])
+    )
     group = Group(
         tracking_identifier=sr.TrackingIdentifier(derived_uid(report.uid, "summary"), _as_text(lines[0])),
-        finding_type=codes.SUMMARY,
+        finding_type=as_concept(codes.SUMMARY),
         qualitative_evaluations=[examination] if findings else None,
     )
     return _with_comments(group, lines[1:])
@@ -99,12 +114,15 @@ def _summary_group(report: Report, findings: list[Finding]) -> Group:
 
 def _with_comments(group: Group, comments: list[str]) -> Group:
     for comment in comments:
-        group[0].ContentSequence.append(sr.TextContentItem(codes.COMMENT, _as_text(comment), "CONTAINS"))
+        group[0].ContentSequence.append(sr.TextContentItem(as_concept(codes.COMMENT), _as_text(comment), "CONTAINS"))
     return group
 
 
 def frames_of(image: Image, evidence: Evidence) -> list[int] | None:
-    """A stream may hold more frames than its header admits; the text then still gives the time."""
+    """The frame number to cite, if any.
+
+    A stream may hold more frames than its header admits; the text then still gives the time.
+    """
     numbered = image.sop_class_uid not in _SINGLE_FRAME_CLASSES and evidence.frame <= image.frames
     return [evidence.frame] if numbered else None
 

@@ -2,38 +2,26 @@
 
 from collections.abc import Sequence
 
-from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings, Value
-from reporting.codes import EXAMINATIONS, SITE_WORDS, certainty_of, concept_of
+from analyzers.catalogue import declarations, kind_of
+from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings
+from analyzers.phrases import verdict_of
+from analyzers.utilities.words import counted
+from reporting.codes import EXAMINATIONS
 from reporting.context import Report
 
 _MOST_PROBLEMS_LISTED = 20
 
 
-def title_of(finding: Finding) -> str:
-    name = concept_of(finding).code.meaning + (f" {finding.number}" if finding.number else "")
-    return f"{name} ({SITE_WORDS.get(finding.site, finding.site)})" if finding.site else name
-
-
-def value_words(finding: Finding, value: Value | None) -> str:
-    concept = concept_of(finding)
-    if value is None:
-        return "not assessable"
-    return concept.coded(value).meaning if concept.coded else f"{value}{concept.suffix}"
-
-
-def answer_of(finding: Finding) -> str:
-    words, certainty = value_words(finding, finding.value), certainty_of(finding)
-    if finding.value is None:
-        return f"{words}, {finding.reason}"
-    return words if certainty is None else f"{words} (probability {certainty}%)"
-
-
-def verdict_of(finding: Finding) -> str:
-    return f"{title_of(finding)}: {answer_of(finding)}"
+def headline_of(report: Report) -> list[str]:
+    """The result in a line or two, for the top of a page and a row of the worklist."""
+    if report.retraction is not None:
+        return ["Result retracted"]
+    lines = [line for analyzer in declarations() for line in analyzer.headline(report.current_findings)]
+    return lines or [f"{EXAMINATIONS[report.findings.examination].meaning}: nothing was graded"]
 
 
 def details_of(finding: Finding) -> list[str]:
-    details = list(finding.notes)
+    details = [note.text for note in finding.notes]
     if finding.at_least and finding.probabilities:
         chances = (f"{grade} or worse {min(99, round(100 * share))}%" for grade, share in finding.at_least.items())
         details.append(f"Probability of grade {', '.join(chances)}.")
@@ -47,15 +35,15 @@ def details_of(finding: Finding) -> list[str]:
 def warnings_of(findings: StudyFindings) -> list[str]:
     warnings = ["SYNTHETIC STUDY: computer-made pictures, not a patient's."] if findings.synthetic else []
     if count := len(findings.problems):
-        warnings.append(f"INCOMPLETE: {count} object{'s' * (count > 1)} of this study could not be read in full.")
+        warnings.append(f"INCOMPLETE: {counted(count, 'object')} of this study could not be read in full.")
         listed = findings.problems[:_MOST_PROBLEMS_LISTED]
         warnings += [f"Object {problem.sop_instance_uid}: {problem.reason}." for problem in listed]
     return warnings
 
 
 def status_of(report: Report) -> str:
-    if report.withdrawal is not None:
-        return "RESULT WITHDRAWN. Disregard every earlier automated result for this examination."
+    if report.retraction is not None:
+        return "RESULT RETRACTED. Disregard every earlier automated result for this examination."
     if (signature := report.signature) is None:
         return "PRELIMINARY: automated analysis, not reviewed by a clinician."
     signer = f"{person_words(signature.name)}, {signature.organization}"
@@ -65,8 +53,8 @@ def status_of(report: Report) -> str:
 
 def narrative(report: Report, findings: Sequence[Finding]) -> list[str]:
     """The whole report, one statement a line."""
-    if report.withdrawal is not None:
-        return [status_of(report), f"Reason: {report.withdrawal}"]
+    if report.retraction is not None:
+        return [status_of(report), f"Reason: {report.retraction}"]
     lines = [status_of(report), *warnings_of(report.findings), *succession_of(report)]
     lines.append(f"Examination: {EXAMINATIONS[report.findings.examination].meaning}.")
     if report.signature and report.signature.comment:
@@ -77,19 +65,20 @@ def narrative(report: Report, findings: Sequence[Finding]) -> list[str]:
 
 def succession_of(report: Report) -> list[str]:
     earlier = "result" if report.signature else "automated result"
-    return [f"Version {report.version}. It replaces the earlier {earlier} for this examination."] * bool(
-        report.replaces
-    )
+    if not report.replaces:
+        return []
+    return [f"Version {report.version}. It replaces the earlier {earlier} for this examination."]
 
 
 def small_print(report: Report, findings: Sequence[Finding]) -> list[str]:
-    caveats = (concept_of(finding).caveat for finding in findings if finding.value is not None)
+    caveats = (kind_of(finding).caveat for finding in findings if finding.value is not None)
     starter = any(model.starter for model in report.findings.models)
     return [
         *report.findings.notes,
         *dict.fromkeys(caveat for caveat in caveats if caveat),
         f"Models: {'; '.join(map(model_words, report.findings.models))}.",
-        "Not a certified medical device." + " Starter models are for research and evaluation only." * starter,
+        "Not a certified medical device."
+        + (" Starter models are for research and evaluation only." if starter else ""),
     ]
 
 

@@ -22,8 +22,8 @@ from analyzers.media.lettering import WEIGHTS
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.media.pictures import read_picture
 from analyzers.models.lettering_network import LetteringNet
-from analyzers.sampling import evenly
-from analyzers.tables import read_table
+from analyzers.utilities.spreadsheets import read_table
+from analyzers.utilities.thinning import evenly
 
 SETS = {"polyps": 1200, "readability": 250, "capsule": 60}
 """benchmarks/masking.py measures on `colitis` and `histology`, so they stay out."""

@@ -7,47 +7,48 @@ from pathlib import Path
 
 from pydicom.uid import UID
 
+from analyzers.catalogue import kinds
 from analyzers.media.storage import IMAGE_CLASSES, TRANSFER_SYNTAXES
 from analyzers.models.folder import ModelChoice
-from dicom_node.delivery.pacs import UNCOMPRESSED
-from dicom_node.dicom_socket import VERIFICATION
+from dicom_node.delivery.dicom import UNCOMPRESSED
+from dicom_node.net.dicom_socket import VERIFICATION
 from reporting import codes
 from reporting.kinds import SOP_CLASSES
 
 ROOT = Path(__file__).parent.parent
 
-# Task, the card's figure, and then the aim, the frozen encoder's baseline and the paper's figure.
+# Task, the card's figure, and then the frozen encoder's baseline and the paper's figure.
 FIGURES = [
-    ("readability", "AUROC", "0.99", "0.988", "0.98"),
-    ("view", "AUROC, white light against the rest", "", "", ""),
-    ("examination", "Pictures recognized: colonoscopy", "", "", ""),
-    ("examination", "Pictures recognized: gastroscopy", "", "", ""),
-    ("examination", "Pictures recognized: capsule", "", "", ""),
-    ("mayo", "AUROC >= 2", "0.92", "0.860", "0.85"),
-    ("mayo", "AUROC >= 3", "0.95", "0.910", "0.91"),
-    ("mayo", "Quadratic kappa", "0.75", "0.597", ""),
-    ("mayo", "Accuracy", "", "0.712", ""),
-    ("mayo", "AUROC >= 2, without the first two folds", "", "", ""),
-    ("mayo", "AUROC >= 3, without the first two folds", "", "", ""),
-    ("mayo", "Quadratic kappa, without the first two folds", "", "", ""),
-    ("mayo", "Stand-ins graded as assumed: Kvasir healthy colon", "", "", ""),
-    ("lesions", "Dice", "0.82", "", ""),
-    ("lesions", "Polyps found, trained without this source: BKAI-IGH", "0.85", "", ""),
-    ("lesions", "Pictures without a polyp flagged: Kvasir healthy colon", "at most 0.10", "", ""),
-    ("histology", "AUROC, neoplastic", "0.94", "0.914", ""),
-    ("histology", "AUROC, neoplastic, small lesions", "", "0.885", ""),
-    ("histology", "AUROC, neoplastic, end to end", "0.90", "", ""),
-    ("histology", "Indeterminate, end to end", "", "", ""),
-    ("histology", "Accuracy of the rest, end to end", "", "", "0.986"),
-    ("diagnosis", "K51 in colonoscopy, AUROC", "", "", "0.775"),
-    ("diagnosis", "K63.5 in colonoscopy, AUROC", "", "", ""),
-    ("diagnosis", "K22.7 in gastroscopy, AUROC", "", "", "0.621"),
-    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: HyperKvasir", "", "", ""),
-    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: EDD2020", "", "", ""),
-    ("cleansing", "Kappa", "0.75", "0.70", "0.672"),
-    ("cleansing", "Quadratic kappa", "0.92", "0.88", ""),
-    ("cleansing", "Kappa, without the first two folds", "", "", ""),
-    ("cleansing", "Quadratic kappa, without the first two folds", "", "", ""),
+    ("readability", "AUROC", "0.988", "0.98"),
+    ("view", "AUROC, white light against the rest", "", ""),
+    ("examination", "Pictures recognized: colonoscopy", "", ""),
+    ("examination", "Pictures recognized: gastroscopy", "", ""),
+    ("examination", "Pictures recognized: capsule", "", ""),
+    ("mayo", "AUROC >= 2", "0.860", "0.85"),
+    ("mayo", "AUROC >= 3", "0.910", "0.91"),
+    ("mayo", "Quadratic kappa", "0.597", ""),
+    ("mayo", "Accuracy", "0.712", ""),
+    ("mayo", "AUROC >= 2, without the first two folds", "", ""),
+    ("mayo", "AUROC >= 3, without the first two folds", "", ""),
+    ("mayo", "Quadratic kappa, without the first two folds", "", ""),
+    ("mayo", "Stand-ins graded as assumed: Kvasir healthy colon", "", ""),
+    ("lesions", "Dice", "", ""),
+    ("lesions", "Polyps found, trained without this source: BKAI-IGH", "", ""),
+    ("lesions", "Pictures without a polyp flagged: Kvasir healthy colon", "", ""),
+    ("histology", "AUROC, neoplastic", "0.914", ""),
+    ("histology", "AUROC, neoplastic, small lesions", "0.885", ""),
+    ("histology", "AUROC, neoplastic, end to end", "", ""),
+    ("histology", "Indeterminate, end to end", "", ""),
+    ("histology", "Accuracy of the rest, end to end", "", "0.986"),
+    ("diagnosis", "K51 in colonoscopy, AUROC", "", "0.775"),
+    ("diagnosis", "K63.5 in colonoscopy, AUROC", "", ""),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC", "", "0.621"),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: HyperKvasir", "", ""),
+    ("diagnosis", "K22.7 in gastroscopy, AUROC on cases left out of training: EDD2020", "", ""),
+    ("cleansing", "Kappa", "0.70", "0.672"),
+    ("cleansing", "Quadratic kappa", "0.88", ""),
+    ("cleansing", "Kappa, without the first two folds", "", ""),
+    ("cleansing", "Quadratic kappa, without the first two folds", "", ""),
 ]
 
 
@@ -65,18 +66,18 @@ def figures() -> str:
         (task, name, cards[task].figures[name], cards[task].figures[name].count, *compared)
         for task, name, *compared in FIGURES
     )
-    return table(["Model", "Figure", "Out of fold (95% interval)", "Pictures", "Aim", "Baseline", "Paper"], rows)
+    return table(["Model", "Figure", "Out of fold (95% interval)", "Pictures", "Baseline", "Paper"], rows)
 
 
 def observations() -> str:
     rows = (
         (
             f"{analyzer}, {name}",
-            concept.code.value,
-            " and ".join(["CE"] * bool(concept.coded) + ["NM"] * bool(concept.unit)),
-            concept.unit.value if concept.unit else "",
+            kind.code.value,
+            " and ".join(type_ for type_, has in (("CE", kind.names or kind.other_name), ("NM", kind.unit)) if has),
+            kind.unit.value if kind.unit else "",
         )
-        for (analyzer, name), concept in codes.CONCEPTS.items()
+        for (analyzer, name), kind in kinds().items()
     )
     return table(["Finding in findings.json", "OBX-3", "OBX-2", "UCUM unit"], rows)
 
@@ -86,7 +87,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "sent classes": lambda: uids(SOP_CLASSES.values()),
     "received syntaxes": lambda: uids(TRANSFER_SYNTAXES),
     "sent syntaxes": lambda: uids(UNCOMPRESSED),
-    "private codes": lambda: table(["Code", "Meaning"], ((c.value, c.meaning) for c in codes.PRIVATE_CODES.values())),
+    "private codes": lambda: table(["Code", "Meaning"], ((c.value, c.meaning) for c in codes.private_codes())),
     "sites": lambda: table(
         ["Site", "SNOMED CT", "Suffix in OBX-3"],
         (

@@ -15,7 +15,7 @@ from analyzers.media.limits import MAX_UNPACKED_FILES, MAX_ZIP_RATIO, ZIP_ALLOWA
 
 _FAULTS = (BadZipFile, EOFError, NotImplementedError, OSError, ValueError, zlib.error)
 _LONGEST_NAME = 400
-"""Of a member with its folders, which bounds how deep they go."""
+"""The longest name of a member with its folders, which bounds how deep they go."""
 
 
 class NoArchiveError(Exception):
@@ -61,7 +61,7 @@ class Allowance:
 
 
 def unpack(archive: Path, folder: Path, allowance: Allowance) -> dict[Path, str]:
-    """Returns the members that could not be unpacked, by their place in the folder, each with the reason."""
+    """Unpack the ZIP, and return the members that could not be unpacked, each with the reason."""
     try:
         with ZipFile(archive) as opened:
             members = [member for member in opened.infolist() if not member.filename.endswith(("/", "\\"))]
@@ -96,7 +96,7 @@ def _check_is_archive(names: list[str]) -> None:
 
 
 def _safe_parts(name: str) -> list[str]:
-    """Nothing leads out of the folder, and nothing becomes hidden by trying."""
+    """The parts of a member's path. Nothing leads out of the folder, and nothing becomes hidden by trying."""
     return ["_" if part == ".." else part for part in re.split(r"[/\\]", name) if part not in ("", ".")] or ["_"]
 
 

@@ -51,7 +51,7 @@ def marked(lines: Iterable[Box]) -> Mask:
 
 
 def find_frame_lines(frame: Picture, shorter_side: int = SEARCH_SIDE) -> list[Box]:
-    """Of a whole frame. At the plain levels, the detector overlooks clear words on a black panel."""
+    """The lines of text of a whole frame. At the plain levels, the detector overlooks clear words on a black panel."""
     return _lines(frame, _IMAGENET_LEVELS, shorter_side)
 
 
@@ -76,6 +76,6 @@ def _channels(picture: Picture, shorter_side: int) -> Floats:
 
 
 def _spans(length: int) -> list[slice]:
-    """A picture that is larger than the detector's square is searched in several."""
+    """The ranges that are searched. A picture that is larger than the detector's square is searched in several."""
     count = 1 + math.ceil((length - SEARCH_SIDE) / (SEARCH_SIDE - _LEAST_OVERLAP))
     return [slice(start, start + SEARCH_SIDE) for start in np.linspace(0, length - SEARCH_SIDE, count, dtype=int)]

@@ -20,14 +20,17 @@ setattr(charset, "handled_encodings", tuple(set(charset.handled_encodings) - {"i
 
 
 def check_character_set(name: str) -> str:
-    """Accepts a value of Specific Character Set, or the name of an encoding such as windows-1252."""
+    """Accept a value of Specific Character Set, or the name of an encoding such as windows-1252."""
     if not _encodings(name):
         raise ValueError(f"{name!r} is not a character set such as 'ISO_IR 100', 'ISO_IR 192' or 'windows-1252'")
     return name
 
 
 def use_character_set(header: Dataset, stated: str = "") -> Dataset:
-    """Call this before any text is read. `stated` counts where the header names no character set that fits it."""
+    """Set how the header's text is decoded.
+
+    Call this before any text is read. `stated` counts where the header names no character set that fits it.
+    """
     declared = header.get("SpecificCharacterSet") or ""
     encodings = _encodings("\\".join(declared) if isinstance(declared, MultiValue) else str(declared))
     if encodings == ["latin_1"] and _has_utf_8_names(header):
@@ -37,12 +40,15 @@ def use_character_set(header: Dataset, stated: str = "") -> Dataset:
 
 
 def is_legible(text: str) -> bool:
-    """An escape or a C1 control is what remains of bytes that were written in another character set."""
+    """Whether the text was decoded without loss.
+
+    An escape or a C1 control is what remains of bytes that were written in another character set.
+    """
     return not any(letter in (ILLEGIBLE, "\x1b") or "\x80" <= letter <= "\x9f" for letter in text)
 
 
 def _encodings(name: str) -> list[str]:
-    """Empty for the default repertoire, and for a name that is unknown."""
+    """The Python encodings, of which there are none for the default repertoire and for a name that is unknown."""
     found = [_encoding(term.strip()) for term in name.split("\\")]
     return [] if not all(found) or set(found) == {"ascii"} else found
 
@@ -58,12 +64,15 @@ def _encoding(term: str) -> str:
 
 
 def _letters(term: str) -> str:
-    """Devices also write ISO IR 100 and iso-ir-100."""
+    """The term without its punctuation. Devices also write ISO IR 100 and iso-ir-100."""
     return "".join(filter(str.isalnum, term.upper()))
 
 
 def _has_utf_8_names(header: Dataset) -> bool:
-    """No name in Latin-1 is also valid UTF-8, so a header that has one is mislabelled."""
+    """Whether a name is valid UTF-8.
+
+    No name in Latin-1 is also valid UTF-8, so a header that has one is mislabelled.
+    """
     for keyword in _NAMES:
         written = getattr(header.get_item(keyword, keep_deferred=True), "value", None)
         if isinstance(written, bytes) and not written.isascii() and ILLEGIBLE not in written.decode(errors="replace"):

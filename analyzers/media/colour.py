@@ -7,7 +7,10 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 
 class Matrix(IntEnum):
-    """As H.273 numbers them. PyAV's `Colorspace` has other numbers, and no tag can be set from it."""
+    """The colour matrices, as H.273 numbers them.
+
+    PyAV's `Colorspace` has other numbers, and no tag can be set from it.
+    """
 
     BT709 = 1
     FCC = 4
@@ -29,7 +32,10 @@ _BT2020_CONSTANT_LUMINANCE = 10
 
 
 def matrix_of(frame: av.VideoFrame) -> Matrix:
-    """Untagged video is BT.709 from HD upwards and BT.601 below, as its recorders and players take it."""
+    """The frame's colour matrix.
+
+    Untagged video is BT.709 from HD upwards and BT.601 below, as its recorders and players take it.
+    """
     if frame.colorspace in _COLORSPACES:
         return Matrix(frame.colorspace)
     if frame.colorspace == _BT2020_CONSTANT_LUMINANCE:
@@ -63,6 +69,6 @@ def as_rgb(converter: VideoReformatter, frame: av.VideoFrame, width: int, height
 def as_yuv420(
     converter: VideoReformatter, frame: av.VideoFrame, size: tuple[int, int], matrix: Matrix
 ) -> av.VideoFrame:
-    """In limited range, which every DICOM viewer expects."""
+    """The frame in limited range, which every DICOM viewer expects."""
     source, target = _COLORSPACES[matrix_of(frame)], _COLORSPACES[matrix]
     return converter.reformat(frame, *size, "yuv420p", source, target, dst_color_range=ColorRange.MPEG)

@@ -22,7 +22,7 @@ class Extent:
     """What a container promises."""
 
     packets: int
-    """Those that are meant to be shown, or 0 if it does not say."""
+    """The number of packets that are meant to be shown, or 0 if it does not say."""
     is_cut: bool
     """The file ends before the container does."""
 
@@ -43,7 +43,10 @@ class Extent:
         return cls((stream.duration or 0) if container == "mxf" else 0, is_cut)
 
     def check(self, packets: int, frames: int, announced_frames: int) -> None:
-        """`announced_frames` is a DICOM header's word. It counts only where the container is silent."""
+        """Raise if the video ends early.
+
+        `announced_frames` is a DICOM header's word. It counts only where the container is silent.
+        """
         found, expected = (packets, self.packets) if self.packets else (frames, announced_frames)
         if found < 0.98 * expected - 2 or (self.is_cut and found < expected):
             raise MediaError(f"the video is truncated: it ends after {found} of {expected} frames")

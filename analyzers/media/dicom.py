@@ -37,12 +37,12 @@ from analyzers.media.video import VideoReader, video_frames
 
 _ENDS_EARLY = "it is truncated: the file ends inside its Pixel Data"
 _FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51")
-"""Of JPEG and JPEG-LS, and of JPEG 2000."""
+"""The first bytes of JPEG and JPEG-LS, and of JPEG 2000."""
 _LONGEST_NOTE = 300
 
 
 def is_video(header: Dataset) -> bool:
-    """Frames without timing are a set of stills."""
+    """Whether it is a video. Frames without timing are a set of stills."""
     return header.file_meta.TransferSyntaxUID in uid.MPEGTransferSyntaxes or _frame_times(header) is not None
 
 
@@ -185,7 +185,10 @@ def _frame_times(header: Dataset) -> list[float] | None:
 
 @contextmanager
 def _as_media_error() -> Iterator[None]:
-    """pydicom and its decoders raise all of these for a malformed object."""
+    """Turn a decoder's failure into a MediaError.
+
+    pydicom and its decoders raise all of these for a malformed object.
+    """
     try:
         yield
     except (AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError, struct.error) as error:

@@ -17,19 +17,22 @@ from analyzers.media.pictures import pages_of
 _EXTRA = re.compile(r"ihe_pdi|viewer|thumb|icon|logo|splash|banner|autorun|html|help|read.?me|manual|licen[cs]e", re.I)
 _SOFTWARE = (".exe", ".dll", ".jar", ".htm", ".html")
 _SMALLEST_PICTURE = 240
-"""Pixels of the shorter side. A capsule's frames have 256 or more."""
+"""The least length of the shorter side. A capsule's frames have 256 pixels or more."""
 
 
 @dataclass(frozen=True)
 class Entry:
     path: Path
-    """It may not exist."""
+    """The listed file, which may not exist."""
     study_uid: str
     is_image: bool
 
 
 def entries_of(dicomdir: File) -> list[Entry]:
-    """pydicom's FileSet drops missing files in silence, and finds none whose letter case a mount has changed."""
+    """The files that a DICOMDIR lists.
+
+    pydicom's FileSet drops missing files in silence, and finds none whose letter case a mount has changed.
+    """
     records = items_in(dicomdir.header or Dataset(), "DirectoryRecordSequence")
     studies = dict(_studies_by_offset(records))
 
@@ -65,7 +68,7 @@ def without_extras(files: Sequence[File], root: Path, listed: set[Path]) -> Iter
 
 
 def _studies_by_offset(records: Sequence[Dataset]) -> Iterator[tuple[int, str]]:
-    """Records are linked by their offsets, and may lie in any order."""
+    """The study of each record. Records are linked by their offsets, and may lie in any order."""
     unseen = {record.seq_item_tell: record for record in records}
     for study in (record for record in records if text_in(record, "DirectoryRecordType") == "STUDY"):
         waiting = [int(number_in(study, "OffsetOfReferencedLowerLevelDirectoryEntity"))]
@@ -77,7 +80,7 @@ def _studies_by_offset(records: Sequence[Dataset]) -> Iterator[tuple[int, str]]:
 
 
 def _plain_name(name: str) -> str:
-    """A CD mounted without its long names shows IM1 as im1 or as IM1.;1."""
+    """The name without a mount's changes. A CD mounted without its long names shows IM1 as im1 or as IM1.;1."""
     return name.strip().removesuffix(";1").removesuffix(".").casefold()
 
 

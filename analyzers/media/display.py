@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 _Value = TypeVar("_Value", bound=np.generic)
 _MOST_STRETCH = 4
-"""No equipment has pixels so far from square, so a ratio past this is a mistake."""
+"""The highest pixel aspect that is believed.
+
+No equipment has pixels so far from square, so a ratio past this is a mistake.
+"""
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ class Display:
 
     @classmethod
     def of_matrix(cls, matrix: list[int], aspect: float) -> "Display":
-        """FFmpeg's matrix takes (x, y) to (ax + cy, bx + dy). It is rounded to a quarter turn."""
+        """The turn that a display matrix gives.
+
+        FFmpeg's matrix takes (x, y) to (ax + cy, bx + dy). It is rounded to a quarter turn.
+        """
         a, b, _, c, d, *_ = matrix
         if abs(b) > abs(a):
             return cls(aspect, True, c < 0, b < 0)
@@ -44,7 +50,10 @@ class Display:
         return round(width * max(1, self.aspect)), round(height / min(1, self.aspect))
 
     def fitted(self, mask: NDArray[np.bool_], shown_shape: tuple[int, ...]) -> NDArray[np.bool_]:
-        """A mask lies over the stored pixels, unless its shape proves that it was drawn on the upright picture."""
+        """The mask over the shown picture.
+
+        A mask lies over the stored pixels, unless its shape proves that it was drawn on the upright picture.
+        """
         (rows, columns), (shown_rows, shown_columns) = mask.shape, shown_shape[:2]
         is_upright = self.swaps_axes and (rows - columns) * (shown_rows - shown_columns) > 0
         return mask if is_upright else self.turned(mask)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 Read = Callable[[int, int], bytes]
-"""From an offset and a length. Past the end of the file it gives zeros."""
+"""A function that reads from an offset and a length. Past the end of the file it gives zeros."""
 _ASF_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
 _SEGMENT = b"\x18\x53\x80\x67"
 _TAIL = 2**17
@@ -16,7 +16,10 @@ def is_cut(container: str, read: Read, size: int) -> bool:
 
 
 def _is_mp4_cut(read: Read, size: int) -> bool:
-    """A fragmented file's index lacks the fragments that are gone, so the last box must tell."""
+    """Whether an MP4 ends early.
+
+    A fragmented file's index lacks the fragments that are gone, so the last box must tell.
+    """
     position, kind = 0, b""
     while position + 8 <= size:
         length, kind, long_length = struct.unpack(">L4sQ", read(position, 16))
@@ -61,7 +64,7 @@ def _is_asf_cut(read: Read, size: int) -> bool:
 
 
 def _is_flv_cut(read: Read, size: int) -> bool:
-    """Each tag is followed by its length."""
+    """Whether an FLV ends early. Each tag is followed by its length."""
     length = int.from_bytes(read(size - 4, 4))
     return not 11 <= length < size - 4 or int.from_bytes(read(size - 3 - length, 3)) != length - 11
 

@@ -7,9 +7,9 @@ from analyzers.media.frames import Mask, Picture, resize
 
 _SEARCH_SIDE = 256
 _SMALLEST_VIEW = 0.04
-"""Share of the frame. Anything smaller is a glint in a dark frame."""
+"""The smallest view, as a share of the frame. Anything smaller is a glint in a dark frame."""
 _SHORTEST_INSET_EDGE = 0.1
-"""Share of the frame's longer side. Mucosa has no exactly level or upright edge this long."""
+"""The shortest edge, as a share of the frame's longer side. Mucosa has no exactly level or upright edge this long."""
 
 
 def find_field_of_view(frame: Picture) -> Mask:

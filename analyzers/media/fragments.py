@@ -17,7 +17,7 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def locate_fragments(file: BinaryIO, length: int = UNDEFINED_LENGTH) -> list[tuple[int, int]]:
-    """From the first item on, each fragment's offset and length. pydicom would pass a truncated file silently."""
+    """Each fragment's offset and length, from the first item on. pydicom would pass a truncated file silently."""
     start, size = file.tell(), file.seek(0, os.SEEK_END)
     # Against the standard, some toolkits state the length and leave out the closing delimiter.
     end = start + length if length != UNDEFINED_LENGTH and start + length <= size else None

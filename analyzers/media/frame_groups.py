@@ -20,7 +20,7 @@ from analyzers.media.video import (
 )
 
 _SHORT_GROUP = 32
-"""Packets. Decoding so few again costs less than the 30 MB of a waiting decoder."""
+"""The packets of a short group. Decoding so few again costs less than the 30 MB of a waiting decoder."""
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -50,7 +50,7 @@ class Codec:
 
 
 class _Slot:
-    """Lives as long as someone holds its frame, which tells the decoder to keep that frame in passing."""
+    """A marker that lives as long as someone holds its frame, which tells the decoder to keep that frame in passing."""
 
     picture: Picture | None = None
 

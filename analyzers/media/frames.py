@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from analyzers.media.display import AS_STORED, Display
 
 Picture = NDArray[np.uint8]
-"""Rows x columns x RGB."""
+"""An array of rows x columns x RGB."""
 
 Mask = NDArray[np.bool_]
 
 WORKING_SIDE = 896
-"""Enough for the text detector when the field of view is half the frame's width."""
+"""The size at which frames are handled, enough for the text detector when the field of view is half the frame's width.
+"""
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,19 @@ class Frame:
     """One frame. Its pixels are converted only if someone asks, as most video frames are passed over."""
 
     number: int
-    """Counted from 1, as DICOM does."""
+    """The frame's number, counted from 1, as DICOM does."""
     seconds: float | None
-    """None for a still."""
+    """The time in the video, or None for a still."""
     pixels: Callable[[], Picture]
     preference: float = 1
-    """Of neighbouring frames, the highest is looked at. It is 0 for one that needs others decoded first."""
+    """Its rank among neighbouring frames. It is 0 for one that needs others decoded first."""
     is_bulky: bool = False
-    """It holds its decoded pixels at full size."""
+    """Whether it holds its decoded pixels at full size."""
     display: Display = AS_STORED
     """What was done to the stored pixels to give `pixels`."""
 
     def displayed(self, display: Display) -> "Frame":
-        """Upright and with square pixels, from a frame as it is stored."""
+        """The stored frame, upright and with square pixels."""
         if display == AS_STORED:
             return self
 

@@ -24,7 +24,7 @@ config.settings.reading_validation_mode = config.IGNORE
 warnings.filterwarnings("ignore", module="pydicom")
 
 PARTLY_READ = "it was made from a file that could not be read in full: "
-"""Opens the Derivation Description of such an object, so that the node's result says so too."""
+"""The words that open the Derivation Description of a partly read object, so that the node's result says so too."""
 _PIXEL_TAGS = (0x7FE00008, 0x7FE00009, 0x7FE00010)
 _DEFERRED_BYTES = 4_000_000
 
@@ -32,11 +32,11 @@ _DEFERRED_BYTES = 4_000_000
 @dataclass(frozen=True)
 class OpenDicom:
     header: Dataset
-    """Its Transfer Syntax UID is the one that the data set is really in."""
+    """The header. Its Transfer Syntax UID is the one that the data set is really in."""
     data_set: BinaryIO
-    """Inflated, and at the Pixel Data's tag."""
+    """The data set, inflated, and at the Pixel Data's tag."""
     start: int
-    """Of the data set."""
+    """The offset of the data set."""
 
 
 def is_dicom(path: Path) -> bool:
@@ -73,7 +73,9 @@ def is_deflated(header: Dataset) -> bool:
 
 
 def _starts_as_dicom(head: bytes) -> bool:
-    """Without a preamble, a file starts with a low element of group 2 or 8, the latter in either byte order."""
+    """Whether these are the first bytes of DICOM. Without a preamble, a file starts with a low element of group 2 or 8,
+    the latter in either byte order.
+    """
     is_little_endian = head[:2] in (b"\2\0", b"\x08\0") and head[3:4] == b"\0"
     return head[128:] == b"DICM" or is_little_endian or head[:3] == b"\0\x08\0"
 

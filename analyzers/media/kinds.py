@@ -19,13 +19,16 @@ from analyzers.media.video import NoVideoError, open_video
 
 PlainKind = Literal["picture", "video"]
 Kind = PlainKind | Literal["dicom", "dicomdir", "zip", "companion", "unread"]
-"""A companion has no picture of a study by its nature. An unread file may have."""
+"""What a file is. A companion has no picture of a study by its nature. An unread file may have."""
 
 PLAIN_KINDS: dict[str, PlainKind] = {
     **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"), "picture"),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"), "video"),
 }
-"""A file with such a name stays in its study even if it cannot be opened, and so counts for the study's UID."""
+"""The kind that each extension promises.
+
+A file with such a name stays in its study even if it cannot be opened, and so counts for the study's UID.
+"""
 
 _MEDIA_NAME = re.compile(r"\.(dcm|dicom|dic|ima|zip|gif|webp|avif|hei[cf]|jp2|mpo|wmv|asf|flv|webm|mxf|dv|3gp|vob|ogv)")
 _COMPANION_NAME = re.compile(
@@ -39,14 +42,14 @@ _PICTURE_IN_TEXT = re.compile(rb"data:image/|\\pict\b|Content-Type: image/")
 _JPEG_AFTER_JPEG = re.compile(rb"\xff\xd9\0{0,16}\xff\xd8\xff")
 _EMPTY, _UNKNOWN = "it is empty", "it is damaged, or of a kind that cannot be read"
 _LONGEST_SERIES = 50
-"""Frames of an animation that are all graded. A longer one is a video."""
+"""The most frames of an animation that are all graded. A longer one is a video."""
 
 
 @dataclass(frozen=True)
 class File:
     path: Path
     name: Path
-    """As the user knows it, which differs from `path` inside a ZIP."""
+    """The name as the user knows it, which differs from `path` inside a ZIP."""
     kind: Kind
     reason: str = ""
     """Why a companion or an unread file was not read."""
@@ -72,7 +75,7 @@ def identified(path: Path, name: Path) -> File:
 
 
 def plain_kind(path: Path) -> PlainKind:
-    """Of a file that is known to be a picture or a video."""
+    """The kind of a file that is known to be a picture or a video."""
     return "video" if identified(path, path).kind == "video" else "picture"
 
 
@@ -123,7 +126,10 @@ def _picture_kind(path: Path) -> PlainKind:
 
 
 def _has_more_jpegs(path: Path, size: tuple[int, int]) -> bool:
-    """Pillow would take a Motion JPEG stream for its first frame. A camera's previews have another size."""
+    """Whether further pictures of this size follow.
+
+    Pillow would take a Motion JPEG stream for its first frame. A camera's previews have another size.
+    """
     with path.open("rb") as file:
         data = file.read(2**23)
     for join in islice(_JPEG_AFTER_JPEG.finditer(data), 8):

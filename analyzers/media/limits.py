@@ -5,15 +5,15 @@ from analyzers.errors import MediaError
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_FRAMES = 2_000_000
 MAX_PAGES = 500
-"""Of one picture file."""
+"""The most pages of one picture file."""
 MAX_NESTING = 32
-"""Sequences inside sequences."""
+"""The deepest nesting of sequences inside sequences."""
 MAX_INFLATED_HEADER_BYTES, MAX_INFLATED_BYTES = 16_000_000, 2_000_000_000
-"""Of deflated DICOM."""
+"""The limits of deflated DICOM."""
 MAX_UNPACKED_BYTES, MAX_UNPACKED_FILES, MAX_ZIP_DEPTH = 50_000_000_000, 200_000, 3
-"""Of a ZIP, together with the ZIPs inside it."""
+"""The limits of a ZIP, together with the ZIPs inside it."""
 MAX_ZIP_RATIO, ZIP_ALLOWANCE_BYTES = 100, 200_000_000
-"""Past the allowance, a ZIP may unpack to this many times its own size."""
+"""The multiple of its own size to which a ZIP may unpack, and the allowance below which that does not count."""
 
 
 def check_dimensions(width: int, height: int, frames: int = 1) -> None:

@@ -15,18 +15,18 @@ from analyzers.models.shapes import INPUT_SIDE
 
 @dataclass(frozen=True)
 class Mucosa:
-    """The field of view, stretched to a square as in the paper."""
+    """The field of view, stretched to a square as in Gutierrez Becker et al. (2021)."""
 
     picture: Picture
     visible: Mask
-    """False on borders, insets and text."""
+    """The mask of the mucosa, False on borders, insets and text."""
     box: tuple[int, int, int, int]
     """Left, top, width and height in the frame."""
     native: Picture
     """The box as the frame has it."""
     frame_size: tuple[int, int]
     lines: Sequence[Box] = ()
-    """Of text, in the square."""
+    """The lines of text, in the square."""
 
     def in_frame(self, part: Box = np.s_[0:SEARCH_SIDE, 0:SEARCH_SIDE]) -> Box:
         left, top, width, height = self.box

@@ -15,7 +15,10 @@ TOO_DEEP = f"its sequences are nested past the limit of {MAX_NESTING} levels"
 
 
 def check_nesting(header: Dataset, file: BinaryIO) -> None:
-    """Leaves the header's elements undecoded. `file` holds the values that were too large to be read with it."""
+    """Refuse deep nesting without decoding the elements.
+
+    `file` holds the values that were too large to be read with the header.
+    """
     waiting = [(header, 0)]
     while waiting:
         dataset, depth = waiting.pop()
@@ -30,12 +33,15 @@ def check_nesting(header: Dataset, file: BinaryIO) -> None:
 
 
 def is_overflow(error: BaseException) -> bool:
-    """pydicom turns some overflows into an OSError."""
+    """Whether the stack overflowed. pydicom turns some overflows into an OSError."""
     return isinstance(error, RecursionError) or isinstance(error.__context__, RecursionError)
 
 
 def _items(element: RawDataElement, file: BinaryIO, levels_left: int) -> Sequence[Dataset]:
-    """Of a sequence with a stated length, which pydicom parses only on use. None if it has too few to be too deep."""
+    """The items of a sequence with a stated length, which pydicom parses only on use.
+
+    None if it has too few to be too deep.
+    """
     item_tag = b"\xfe\xff\x00\xe0" if element.is_little_endian else b"\xff\xfe\xe0\x00"
     if element.value is not None:
         if element.value.count(item_tag) <= levels_left:

@@ -16,11 +16,14 @@ from analyzers.models.runtime import Compiled, compile_graph, core, when_first_c
 SEARCH_SIDE = 448
 _LEAST_READING_SCORE = 0.8
 _LINE_HEIGHT, _WIDTHS = 48, (96, 160, 224, 320, 480, 800, 1600)
-"""Few widths, as the runtime prepares kernels for each."""
+"""The sizes to which a line is scaled. They are few, as the runtime prepares kernels for each."""
 _loading = threading.Lock()
 
 text_likelihood = when_first_called(lambda: compile_graph(_graph("det", SEARCH_SIDE, SEARCH_SIDE)))
-"""Of each pixel of a square. It has one shape, which runs a quarter faster, and each further one would cost 100 MB."""
+"""The likelihood of text at each pixel of a square.
+
+It has one shape, which runs a quarter faster, and each further one would cost 100 MB.
+"""
 
 
 def recognize(line: Picture) -> str:

@@ -49,7 +49,7 @@ def open_picture(file: Path | BinaryIO) -> Iterator[Image.Image]:
 
 
 def pages_of(path: Path) -> list[Page]:
-    """All but the small copies that a file keeps as previews. No pixel is decoded."""
+    """The pages: all but the small copies that a file keeps as previews. No pixel is decoded."""
     with open_picture(path) as image:
         check_dimensions(*image.size)
         if (count := getattr(image, "n_frames", 1)) > MAX_PAGES:
@@ -70,7 +70,10 @@ def read_picture(file: Path | BinaryIO, *, declared_rgb: bool = False) -> Pictur
 
 
 def read_stored(file: Path | BinaryIO, page: int = 0, *, declared_rgb: bool = False) -> Picture:
-    """`declared_rgb` is a DICOM header's word on a JPEG. It counts only where the JPEG itself is silent."""
+    """The pixels as they are stored.
+
+    `declared_rgb` is a DICOM header's word on a JPEG. It counts only where the JPEG itself is silent.
+    """
     with open_picture(file) as image:
         image.seek(page)
         return _stored_pixels(image, declared_rgb)
@@ -126,7 +129,10 @@ def _stored_pixels(image: Image.Image, declared_rgb: bool) -> Picture:
 
 
 def _turned_back(upright: Picture, display: Display) -> Picture:
-    """Pillow turns a TIFF as it decodes it, and no other format. Three more of the same turn undo one."""
+    """A TIFF's pixels as they are stored.
+
+    Pillow turns a TIFF as it decodes it, and no other format. Three more of the same turn undo one.
+    """
     return display.turned(display.turned(display.turned(upright)))
 
 

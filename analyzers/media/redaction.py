@@ -10,17 +10,17 @@ from analyzers.media.burned_in_text import find_frame_lines, is_like_a_line, mar
 from analyzers.media.frames import Mask, Picture, resize, resize_mask
 from analyzers.media.lettering import lettering_in
 from analyzers.media.ocr import SEARCH_SIDE, recognize
-from analyzers.parallel import in_parallel
+from analyzers.utilities.parallel import in_parallel
 
 _BLACK = 6
 """The brightest that a blacked-out pixel gets in a JPEG."""
 _USUALLY = 0.25
 _ENLARGED = 832
-"""Four of the detector's squares."""
+"""The side of an enlarged picture, which holds four of the detector's squares."""
 _MAY_BE_LETTERS, _STILL_LETTERS = 0.3, 0.5
 _SLIVER = np.ones((7, 7), np.uint8)
 _MARGIN = np.ones((13, 61), np.uint8)
-"""Around faint letters, whose neighbours in the line may be fainter still."""
+"""The margin around faint letters, whose neighbours in the line may be fainter still."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class _Searched:
     text: Mask
     black: Mask
     has_large_text: bool
-    """Too large to be blacked out as a line."""
+    """Whether it has text too large to be blacked out as a line."""
 
 
 def redacted(views: Sequence[Picture]) -> list[Picture | None]:
-    """Of one study, with None for each that must be withheld.
+    """The masked pictures of one study, with None for each that must be withheld.
 
     Text stays in its place, so what is blacked out in many pictures is blacked out in all.
     """

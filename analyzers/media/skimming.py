@@ -25,12 +25,12 @@ from analyzers.media.video import (
 )
 
 _MOST_PACKETS, _MOST_BYTES = 900, 64_000_000
-"""Between two key frames. Past these, skipping saves little and the packets would fill the memory."""
+"""The limits between two key frames. Past these, skipping saves little and the packets would fill the memory."""
 _CHECKED_KEY_FRAMES = 2
 
 
 def skimmed_frames(file: Readable, announced_frames: int = 0, announced_aspect: float = 1) -> Iterator[Frame]:
-    """Leaves out the few frames that need the key frame before the last."""
+    """The stream's frames, undecoded, without the few that need the key frame before the last."""
     number = 0
     try:
         with open_video(file) as video:

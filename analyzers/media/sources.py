@@ -26,12 +26,15 @@ from analyzers.media.video import video_frames
 class Source:
     path: Path
     header: Dataset
-    """A plain file has the header that it would get when wrapped as DICOM."""
+    """The header. A plain file has the header that it would get when wrapped as DICOM."""
     kind: Literal["dicom", "picture", "video"] = "dicom"
     page: Page | None = None
-    """Pages differ in size, so each is a source of its own. None stands for the whole file."""
+    """The page of a picture file.
+
+    Pages differ in size, so each is a source of its own. None stands for the whole file.
+    """
     scratch: Scratch | None = field(default=None, compare=False)
-    """Keeps a file that was unpacked from a ZIP."""
+    """The folder that keeps a file that was unpacked from a ZIP."""
 
     @property
     def uid(self) -> uid.UID:
@@ -57,7 +60,7 @@ class Source:
 
 
 def parts_of(path: Path, kind: PlainKind) -> Sequence[Page | None]:
-    """One for each source that a plain file gives. A file that cannot be opened gives one, which then says why."""
+    """The parts of a plain file, one for each source. A file that cannot be opened gives one, which then says why."""
     with suppress(MediaError):
         if kind == "picture":
             return pages_of(path)
@@ -72,7 +75,9 @@ def files_under(path: Path) -> list[Path]:
 
 
 def sources_at(path: Path) -> list[Source]:
-    """For work that needs no patient, where a plain file gets only the header that analysis asks for."""
+    """The sources under a path, for work that needs no patient, where a plain file gets only the header that analysis
+    asks for.
+    """
     sources: list[Source] = []
     files = all_files_at(path, scratch := Scratch())
     for file in files if len(files) == 1 else _wanted(files):
@@ -94,7 +99,7 @@ def sources_at(path: Path) -> list[Source]:
 
 
 def _wanted(files: Sequence[File]) -> Iterator[File]:
-    """Damaged DICOM is among them, to be refused: it may be another patient's."""
+    """The files that may be sources. Damaged DICOM is among them, to be refused: it may be another patient's."""
     for file in files:
         if file.reason and not is_damaged_dicom(file):
             _warn_once(f"{str(file.name)!r} was not read: {file.reason}")

@@ -15,12 +15,12 @@ _RESULT_FILES = ("evidence", "report.pdf", TIMELINE_FILE)
 
 
 def files_at(path: Path) -> list[File]:
-    """Leaves ZIPs closed."""
+    """The files under a path, with ZIPs left closed."""
     return _files_at(path, path)
 
 
 def all_files_at(path: Path, scratch: Scratch, most_unpacked_bytes: int = MAX_UNPACKED_BYTES) -> list[File]:
-    """With a ZIP's members in its place. They last as long as `scratch`."""
+    """The files under a path, with a ZIP's members in its place. They last as long as `scratch`."""
     files = []
     for file in files_at(path):
         if file.kind == "zip":

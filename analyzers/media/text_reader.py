@@ -14,7 +14,7 @@ from analyzers.media.ocr import recognize
 
 _MOST_LINES = 40
 _SEARCH_EVERY = 12
-"""Frames of a video, even if nothing seems to have changed."""
+"""The frames of a video after which it is searched again, even if nothing seems to have changed."""
 _CHANGED_LEVELS, _CHANGED_PIXELS = 48, 20
 _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*")
 
@@ -30,7 +30,7 @@ class _Line(Generic[Meaning]):
 
 
 class TextReader(Generic[Meaning]):
-    """Keeps what each line means to `interpret`, and never the line."""
+    """A reader that keeps what each line means to `interpret`, and never the line."""
 
     def __init__(self, interpret: Callable[[str], Meaning]) -> None:
         self._interpret = interpret
@@ -40,12 +40,15 @@ class TextReader(Generic[Meaning]):
         """The lines of the last search that a look at the view alone would miss or cut."""
 
     def read(self, picture: Picture) -> list[Meaning]:
-        """For stills, from any thread."""
+        """Read a still's text. Any thread may call this."""
         self._known = lines = [self._line(picture, box) for box in find_frame_lines(picture)[:_MOST_LINES]]
         return [line.meaning for line in lines]
 
     def follow(self, frame: Picture, view: Box, lines_in_view: Sequence[Box]) -> list[Meaning]:
-        """For a video, whose moving part is `view`. The rest of a frame is searched only when it changes."""
+        """Read the text for a video, whose moving part is `view`.
+
+        The rest of a frame is searched only when it changes.
+        """
         self._frames_since += 1
         if self._frames_since < _SEARCH_EVERY and not self._has_new_marks(frame, view):
             before = [line.meaning for line in self._known[: len(self._fixed)]]
@@ -100,7 +103,7 @@ def _is_within(box: Box, outer: Box) -> bool:
 
 
 def _has_its_middle_in(box: Box, other: Box) -> bool:
-    """Overlap would not do, as the boxes of neighbouring lines touch."""
+    """Whether a box has its middle in another. Overlap would not do, as the boxes of neighbouring lines touch."""
     return all(b.start <= (a.start + a.stop) / 2 < b.stop for a, b in zip(box, other, strict=True))
 
 

@@ -30,14 +30,16 @@ _BARE_STREAMS = "mpegvideo,m4v,h263,h264,hevc,vc1,obu,dnxhd,mjpeg,mpjpeg,jpeg_pi
 _SAFE_INPUT = {"format_whitelist": f"{_CONTAINERS},{_BARE_STREAMS}", "protocol_whitelist": "none"}
 _NO_RECORDING = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _LONGEST_FRAME_SECONDS = 60
-"""A longer step between timestamps is a jump of the clock."""
+"""The longest time for one frame. A longer step between timestamps is a jump of the clock."""
 _PROGRESSIVE = (0, 1)
 """FFmpeg's field orders: unknown, and progressive."""
 DECODER_OPTIONS = {"max_pixels": str(MAX_FRAME_PIXELS)}
 _own = threading.local()
 
 VideoReader = Callable[[Readable, int, float], Iterator[Frame]]
-"""From the stream, and what a DICOM header says of it: the number of frames and a pixel's width over its height."""
+"""A reader that works from the stream, and what a DICOM header says of it: the number of frames and a pixel's width
+over its height.
+"""
 
 
 class NoVideoError(MediaError):
@@ -51,7 +53,10 @@ class Video:
     extent: Extent
 
     def display(self, first: av.VideoFrame, announced_aspect: float = 1) -> Display:
-        """Only a decoded frame tells the rotation. Asking ties it into a reference cycle, so ask the first alone."""
+        """How the frames are to be shown.
+
+        Only a decoded frame tells the rotation. Asking ties it into a reference cycle, so ask the first alone.
+        """
         stated = float(self.stream.sample_aspect_ratio or 1)
         aspect = announced_aspect if stated == 1 else stated
         matrix = display_matrix(first)
@@ -151,7 +156,10 @@ def intact_frames(video: Video, announced_frames: int = 0) -> Iterator[tuple[int
 
 
 def _time_of(frame: av.VideoFrame, stream: VideoStream) -> float | None:
-    """AVI has only the times of decoding. FFmpeg passes them off as those of showing, which B-frames then shuffle."""
+    """The frame's time.
+
+    AVI has only the times of decoding. FFmpeg passes them off as those of showing, which B-frames then shuffle.
+    """
     if stream.codec_context.has_b_frames and container_of(stream) == "avi":
         return None if frame.dts is None else float(frame.dts * (stream.time_base or 0))
     return frame.time
@@ -196,7 +204,7 @@ class _Decoder:
 
 
 def pixels_of(frame: av.VideoFrame) -> Picture:
-    """As stored, at the working size."""
+    """The frame's pixels as stored, at the working size."""
     if not hasattr(_own, "converter"):
         _own.converter = VideoReformatter()
     return np.asarray(as_rgb(_own.converter, frame, *working_size(frame.width, frame.height)).to_ndarray(), np.uint8)

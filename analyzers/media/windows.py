@@ -1,4 +1,4 @@
-"""Cut a stream of frames into the paper's 5-second windows."""
+"""Cut a stream of frames into 5-second windows, as in Gutierrez Becker et al. (2021)."""
 
 from collections.abc import Iterable, Iterator
 
@@ -30,7 +30,7 @@ def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
 
 
 def _light(window: list[Frame]) -> list[Frame]:
-    """Several windows wait at a time, and ten 4K frames would take 120 MB."""
+    """The frame without its full-size pixels. Several windows wait at a time, and ten 4K frames would take 120 MB."""
     return [frame.showing(frame.pixels()) if frame.is_bulky else frame for frame in window]
 
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 
 class Figure(BaseModel):
-    """Measured out of fold, with a 95% interval from a bootstrap over groups."""
+    """A figure, measured out of fold, with a 95% interval from a bootstrap over groups."""
 
     value: float
     low: float

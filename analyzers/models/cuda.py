@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 _DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")
 _running = threading.Lock()
-"""For all networks, as nothing else may run while one is recorded."""
+"""The lock for all networks, as nothing else may run while one is recorded."""
 
 
 @cache
 def has_cuda() -> bool:
-    """Importing torch takes seconds, so it is asked only where there is a driver."""
+    """Whether there is a GPU. Importing torch takes seconds, so it is asked only where there is a driver."""
     if not any(Path(name).exists() for name in _DRIVER_FILES):
         return False
     import torch
@@ -28,7 +28,10 @@ def has_cuda() -> bool:
 
 
 class BatchedNetwork:
-    """Takes one input a call. The calls that arrive from other threads while a batch runs make the next batch."""
+    """A network that takes one input a call.
+
+    The calls that arrive from other threads while a batch runs make the next batch.
+    """
 
     def __init__(self, network: "nn.Module", device: str = "cuda") -> None:
         self._device, self._joining = device, threading.Lock()
@@ -73,7 +76,10 @@ class BatchedNetwork:
 
 
 def _recorded(run: Callable[["Tensor"], "Tensor"], example: "Tensor") -> Callable[["Tensor"], "Tensor"]:
-    """As a CUDA graph. Launching a network's kernels one by one from Python takes ten times as long as running them."""
+    """The network as a CUDA graph.
+
+    Launching a network's kernels one by one from Python takes ten times as long as running them.
+    """
     import torch
 
     inputs, graph = example.clone(), torch.cuda.CUDAGraph()

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzers.lazy import lazy
 from analyzers.media.frames import Picture
 from analyzers.models.pretrained import ENCODER_SHA256
 from analyzers.models.runtime import Compiled, Floats, compile_network
 from analyzers.models.shapes import WIDTH
+from analyzers.utilities.lazy import lazy
 
 if TYPE_CHECKING:
     from torch import nn
@@ -37,7 +37,10 @@ class Encoding:
 
 
 def mirror(square: NDArray[Any]) -> NDArray[Any]:
-    """About the diagonal. Mucosa has no up or down, so this gives a second opinion on the same frame."""
+    """The picture mirrored about the diagonal.
+
+    Mucosa has no up or down, so this gives a second opinion on the same frame.
+    """
     return square.transpose(1, 0, 2)
 
 

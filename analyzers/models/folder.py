@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from analyzers.catalogue import analyzer_by_task
 from analyzers.errors import ModelError, first_line
 from analyzers.findings import ModelIdentity
 from analyzers.models.card import Card, card_as_markdown
 
-STARTER_FOLDER = Path(__file__).parent / "starter"
 FORMAT_VERSION = 1
 
 _METADATA = "configs/metadata.json"
@@ -41,17 +41,23 @@ class Model:
     identity: ModelIdentity
 
 
-class ModelChoice(BaseModel, extra="forbid", frozen=True):
-    """The folder that serves each task."""
+class ModelChoice(BaseModel, extra="allow", frozen=True):
+    """The folder that serves each task, which is its starter unless another is given."""
 
-    examination: Path = STARTER_FOLDER / "examination"
-    readability: Path = STARTER_FOLDER / "readability"
-    view: Path = STARTER_FOLDER / "view"
-    mayo: Path = STARTER_FOLDER / "mayo"
-    lesions: Path = STARTER_FOLDER / "lesions"
-    histology: Path = STARTER_FOLDER / "histology"
-    diagnosis: Path = STARTER_FOLDER / "diagnosis"
-    cleansing: Path = STARTER_FOLDER / "cleansing"
+    __pydantic_extra__: dict[str, Path]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _starters_by_default(cls, chosen: Any) -> Any:
+        starters = {task: analyzer.starter(task) for task, analyzer in analyzer_by_task().items()}
+        if not isinstance(chosen, dict):
+            return chosen
+        if unknown := [task for task in chosen if task not in starters]:
+            raise ValueError(f"{unknown[0]!r} is not one of the tasks {', '.join(starters)}")
+        return starters | chosen
+
+    def __getitem__(self, task: str) -> Path:
+        return self.__pydantic_extra__[task]
 
     def load(self) -> dict[str, Model]:
         return {task: load_model(folder, task) for task, folder in self}

@@ -40,7 +40,7 @@ def compile_patch_scorer(weights: Weights, cache_key: str = "") -> Compiled:
 
 
 def ordered_probabilities(logits: Floats) -> Floats:
-    """One logit a threshold to P(>= 1), P(>= 2) and so on, which may never rise along the scale."""
+    """P(>= 1), P(>= 2) and so on from one logit a threshold. They never rise along the scale."""
     at_least: Floats = np.minimum.accumulate(expit(logits), axis=-1)
     return at_least
 

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 _LAYERS = ((3, 16, 2, 1), (16, 32, 2, 1), (32, 32, 1, 1), (32, 32, 1, (1, 2)), (32, 32, 1, (2, 4)), (32, 32, 1, (1, 3)))
-"""Channels in and out, stride and dilation. The last ones look along the line."""
+"""Each layer's channels in and out, stride and dilation. The last ones look along the line."""
 
 
 class LetteringNet(nn.Module):
@@ -17,6 +17,6 @@ class LetteringNet(nn.Module):
         self.layers = nn.Sequential(*(layer for block in blocks for layer in block), nn.Conv2d(32, 1, 1))
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        """From RGB levels to a logit for each square of four pixels."""
+        """Go from RGB levels to a logit for each square of four pixels."""
         logits: torch.Tensor = self.layers(pictures.permute(0, 3, 1, 2) / 64 - 2)
         return logits[:, 0]

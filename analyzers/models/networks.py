@@ -16,7 +16,7 @@ from analyzers.models.shapes import IMAGENET_LEVELS, INPUT_SIDE, PATCH_SIDE, SHA
 
 
 class Trunk(nn.Module):
-    """RGB pictures, 0 to 255 with channels last, to the tokens after the shared blocks."""
+    """The network from RGB pictures, 0 to 255 with channels last, to the tokens after the shared blocks."""
 
     mean: Tensor
     deviation: Tensor
@@ -66,7 +66,10 @@ class PatchScorer(nn.Module):
 
 
 class CoverageNet(nn.Module):
-    """Marks hidden mucosa in a capsule frame. Returns a logit for each threshold of the score, then the marks."""
+    """The network that marks hidden mucosa in a capsule frame.
+
+    It gives a logit for each threshold of the score, then the marks.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ def encoder_weights() -> Path:
 
 
 def resnet_weights(depth: int = 18) -> Path:
-    """Only training needs these."""
+    """The ResNet's ImageNet weights, which only training needs."""
     name = f"timm/resnet{depth}.a1_in1k"
     return _checked(_from_hub(name), name, _RESNET_SHA256[depth])
 

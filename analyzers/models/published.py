@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def equalized(picture: Picture) -> Picture:
-    """CLAHE on lightness alone, which keeps the colours. What was blacked out stays so."""
+    """The picture after CLAHE on lightness alone, which keeps the colours. What was blacked out stays so."""
     lab = cv2.cvtColor(picture, cv2.COLOR_RGB2Lab)
     lab[..., 0] = cv2.createCLAHE(2.0, (8, 8)).apply(lab[..., 0])
     return np.asarray(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB) * picture.any(axis=2, keepdims=True), np.uint8)
@@ -25,7 +25,7 @@ def side_of(model: Model) -> int:
 
 
 def build_network(model: Model, part: str = "") -> "nn.Module":
-    """`part` names one of the several networks that a folder may hold."""
+    """The model's network. `part` names one of the several networks that a folder may hold."""
     from analyzers.models.networks import with_weights
     from analyzers.models.published_networks import CellResNet, UcFormer
 
@@ -38,7 +38,7 @@ def build_network(model: Model, part: str = "") -> "nn.Module":
 
 
 def compile_published(model: Model, part: str = "") -> Compiled:
-    """From a picture to cells x logits."""
+    """The compiled network, from a picture to cells x logits."""
     shape = side_of(model), side_of(model), 3
     return compile_network(lambda: build_network(model, part), shape, f"{model.identity.sha256} {part}")
 
@@ -49,5 +49,5 @@ def as_square(cells: Floats) -> Floats:
 
 
 def at_least_from(probabilities: Floats) -> Floats:
-    """From each grade's probability, along the last axis, to that of each threshold."""
+    """The probability of each threshold, from each grade's along the last axis."""
     return np.asarray(np.clip(1 - np.cumsum(probabilities, axis=-1)[..., :-1], 0, 1), np.float32)

@@ -53,7 +53,10 @@ class CellResNet(nn.Module):
 
 
 class UcFormer(nn.Module):
-    """One cell, with the four grades' logits, that of moderate or worse, and the picture's contrastive loss."""
+    """The network of Qi et al. (2023).
+
+    One cell, with the four grades' logits, that of moderate or worse, and the picture's contrastive loss.
+    """
 
     def __init__(self, side: int) -> None:
         super().__init__()
@@ -66,7 +69,7 @@ class UcFormer(nn.Module):
         return torch.cat([self.head(final[:, 0]), _contrast(hidden[:, 1:], final[:, 1:])[:, None]], dim=1)[:, None]
 
     def _tokens(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """After the last block and after the first."""
+        """The tokens after the last block and after the first."""
         patches = self.body.patch_embedding(_normalized(pictures))
         tokens = first = self.body.blocks[0](
             torch.cat([self.body.cls_token.expand(patches.shape[0], -1, -1), patches], 1)
@@ -95,7 +98,10 @@ class UcFormer(nn.Module):
 
 
 def _contrast(first: Tensor, last: Tensor) -> Tensor:
-    """A patch after the last block should resemble itself after the first more than the other patches do."""
+    """The contrastive loss.
+
+    A patch after the last block should resemble itself after the first more than the other patches do.
+    """
     first = nn.functional.layer_norm(first, [WIDTH]) / WIDTH**0.5
     others = (last.sum(dim=1, keepdim=True) - last) / (last.shape[1] - 1)
     return nn.functional.softplus((first * (others - last)).sum(dim=2)).mean(dim=1)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from analyzers.models.cuda import BatchedNetwork, has_cuda
 from analyzers.models.pretrained import sha256_of
-from analyzers.parallel import THREADS
+from analyzers.utilities.parallel import THREADS
 
 if TYPE_CHECKING:
     from torch import nn
@@ -27,13 +27,19 @@ Floats = NDArray[np.float32]
 Compiled = Callable[[NDArray[np.generic]], Floats]
 
 _TRACING = threading.Lock()
-"""torch traces one network at a time."""
+"""A lock, since torch traces one network at a time."""
 _FIRST_CALL = threading.Lock()
-"""OpenVINO's bindings set up their tables at first use, and deadlock on the GIL if two threads get there at once."""
+"""A lock for the first call.
+
+OpenVINO's bindings set up their tables at first use, and deadlock on the GIL if two threads get there at once.
+"""
 
 
 def compile_network(build: Callable[[], "nn.Module"], input_shape: tuple[int, ...], cache_key: str = "") -> Compiled:
-    """Takes one input at a time, from any thread, and compiles at the first. `cache_key` must identify the weights."""
+    """A network that takes one input at a time, from any thread, and compiles at the first.
+
+    `cache_key` must identify the weights.
+    """
 
     def prepare() -> Compiled:
         if has_cuda():
@@ -61,7 +67,10 @@ def core() -> openvino.Core:
 
 
 def compile_graph(graph: openvino.Model) -> Compiled:
-    """In bf16 where the processor has it, and in fp32 elsewhere. Each calling thread gets a core of its own."""
+    """The graph compiled in bf16 where the processor has it, and in fp32 elsewhere.
+
+    Each calling thread gets a core of its own.
+    """
     # Pinned threads of two networks, or of two workers, would queue for one core while another idles.
     settings = {"NUM_STREAMS": THREADS, "INFERENCE_NUM_THREADS": THREADS, "ENABLE_CPU_PINNING": False}
     compiled, own = core().compile_model(graph, "CPU", settings), threading.local()
@@ -107,7 +116,7 @@ def _cache_folder(key: str) -> Path:
 
 
 def _load(folder: Path) -> openvino.Model | None:
-    """Damaged weights would load without complaint, and give wrong grades."""
+    """The cached network, if its hash is right. Damaged weights would load without complaint, and give wrong grades."""
     with suppress(OSError):
         if (folder / "sha256").read_text() == _digest(folder):
             return core().read_model(folder / "model.xml")

@@ -13,17 +13,17 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
+from analyzers.datasets.manifest import Example
 from analyzers.errors import ManifestError, MediaError
 from analyzers.media.frames import Mask, to_working_size
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.media.pictures import read_mask, read_picture
 from analyzers.models.folder import Weights
-from analyzers.parallel import in_parallel
 from analyzers.progress import Progress
-from analyzers.training.manifest import Example
+from analyzers.utilities.parallel import in_parallel
 
 Extractor = Callable[[Mucosa, Mask | None, Generator], Iterable[NDArray[np.generic]]]
-"""A picture and its lesion to features, one item a view, with the unchanged view first."""
+"""A function from a picture and its lesion to features, one item a view, with the unchanged view first."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,13 @@ class Workspace:
     seed: int = 0
     schedule: Schedule = field(default_factory=Schedule)
     run: str = ""
-    """Names the data and all choices, so that only the same run resumes from its checkpoints."""
+    """A hash that names the data and all choices, so that only the same run resumes from its checkpoints."""
 
     def resumable(self, stage: str, train: Callable[[Generator], Weights]) -> Weights:
-        """A stage has random numbers of its own, so that it does not matter which others were skipped."""
+        """The stage's result, from its checkpoint if there is one.
+
+        A stage has random numbers of its own, so that it does not matter which others were skipped.
+        """
         if not (file := self.checkpoint(stage, ".safetensors")).exists():
             random = np.random.default_rng([self.seed, *stage.encode()])
             torch.manual_seed(int(random.integers(2**31)))
@@ -76,7 +79,7 @@ class Workspace:
         shutil.rmtree(self.cache / f"run-{self.run}", ignore_errors=True)
 
     def features(self, examples: Sequence[Example], name: str, extract: Extractor) -> list[Views]:
-        """`name` is the cache's key, and so must change with `extract`."""
+        """Each example's features. `name` is the cache's key, and so must change with `extract`."""
         folder = self.cache / f"{name}-seed{self.seed}"
         folder.mkdir(parents=True, exist_ok=True)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from analyzers.datasets.manifest import Example
 from analyzers.errors import ManifestError
-from analyzers.training.manifest import Example
-from analyzers.training.metrics import Array, Scorecard
+from analyzers.validation.metrics import Array, Scorecard
 
 _STAND_INS_PER_GIVEN = 0.52
 
@@ -24,7 +24,10 @@ class Rows:
         self.scores = Scorecard([example.group for example in examples])
 
     def _weights(self) -> Array:
-        """Stand-ins must not outweigh the labels that were given, nor a large source of them drown a small one."""
+        """The weight of each row.
+
+        Stand-ins must not outweigh the labels that were given, nor a large source of them drown a small one.
+        """
         weight = np.ones(len(self.label))
         for _, members in self.sources(self.stand_in):
             weight[members] = members.sum() ** -0.5
@@ -42,7 +45,10 @@ class Rows:
             yield str(source) or "no named source", among & (self.source == source)
 
     def all_and_untouched(self, among: Array) -> list[tuple[str, Array]]:
-        """Changes to a recipe are tried on the first two folds, so the rest are also scored alone."""
+        """The sets of rows that are scored.
+
+        Changes to a recipe are tried on the first two folds, so the rest are also scored alone.
+        """
         return [("", among), (", without the first two folds", among & (self.fold > np.unique(self.fold)[1]))]
 
     def cross_fit(self, output_of: Callable[[Array, Array], Array]) -> Array:

@@ -9,7 +9,7 @@ from analyzers.errors import ManifestError
 from analyzers.models.folder import Weights
 from analyzers.models.heads import ordered_probabilities, within_classes
 from analyzers.training.folds import Rows
-from analyzers.training.metrics import Array
+from analyzers.validation.metrics import Array
 from analyzers.validation.questions import Question
 
 
@@ -21,7 +21,7 @@ class Scale:
         """The grades that have examples."""
         thresholds = np.arange(1, len(grades))
         self.targets = np.array([np.mean(np.c_[pair] >= thresholds, axis=0) for pair in named], np.float32)
-        """Rows x thresholds. A label such as 1-2 counts half for each grade."""
+        """The targets, rows x thresholds. A label such as 1-2 counts half for each grade."""
         if len(self.classes) < 2:
             raise ManifestError("training needs pictures of two grades or more")
         for index, grade in enumerate(grades):

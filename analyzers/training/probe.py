@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from analyzers.datasets.manifest import Example
 from analyzers.media.frames import Mask, Picture
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding
@@ -20,8 +21,7 @@ from analyzers.models.runtime import Floats
 from analyzers.training.augment import as_another_camera
 from analyzers.training.features import Workspace
 from analyzers.training.folds import Rows, require_classes
-from analyzers.training.manifest import Example
-from analyzers.training.metrics import Array
+from analyzers.validation.metrics import Array
 
 Synthesis = Callable[[Mucosa, Generator], Picture]
 _MOST_SYNTHETIC = 400
@@ -41,14 +41,14 @@ class Probe:
     classes: list[str]
     weights: Weights
     out_of_fold: Array
-    """Probabilities, rows x classes."""
+    """The probabilities, rows x classes."""
 
     def probability_of(self, label: str) -> Array:
         return self.out_of_fold[:, self.classes.index(label)]
 
 
 def summaries(examples: Sequence[Example], workspace: Workspace) -> Array:
-    """Rows x views x features."""
+    """The encoder's summaries, rows x views x features."""
     return np.array([views[:] for views in workspace.features(examples, "summary", _summary_views)])
 
 

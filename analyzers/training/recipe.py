@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from analyzers.datasets.manifest import Example, Labels
 from analyzers.models.card import Figure
 from analyzers.models.folder import Weights
 from analyzers.training.features import Schedule, Workspace
-from analyzers.training.manifest import Example, Labels
 from analyzers.validation.questions import Question
 
 MUCOSA_INPUT = (

@@ -8,30 +8,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from analyzers.datasets.manifest import SegmentNames, read_manifest, with_folds
+from analyzers.datasets.picking import Picker
 from analyzers.errors import ManifestError, ModelError, first_line
 from analyzers.models.card import Card, Provenance
 from analyzers.models.folder import ModelChoice, save_model
-from analyzers.training import cleansing, diagnosis, gates, histology, lesions, mayo, patches
 from analyzers.training.features import Schedule, Workspace, digest_of
-from analyzers.training.manifest import SegmentNames, read_manifest, with_folds
-from analyzers.training.picking import Picker
-from analyzers.training.published import cleansing as published_cleansing
-from analyzers.training.published import diagnosis as published_diagnosis
-from analyzers.training.published import mayo as published_mayo
 from analyzers.training.recipe import Recipe
 from analyzers.validation import leaks
 from analyzers.validation.report import write_report
-
-RECIPES = {
-    "examination": {"default": gates.EXAMINATION},
-    "readability": {"default": gates.READABILITY},
-    "view": {"default": gates.VIEW},
-    "mayo": {"default": mayo.RECIPE, "weak-labels": published_mayo.WEAK_LABELS, "uc-former": published_mayo.UC_FORMER},
-    "lesions": {"default": lesions.RECIPE},
-    "histology": {"default": histology.RECIPE, "patches": patches.WITH_HEAD, "patches-resnet": patches.WITH_RESNET},
-    "diagnosis": {"default": diagnosis.RECIPE, "per-code": published_diagnosis.PER_CODE},
-    "cleansing": cleansing.RECIPES | {"two-stage": published_cleansing.TWO_STAGE},
-}
+from analyzers.validation.tasks import task_named, tasks_module
 
 
 def train(
@@ -44,14 +30,15 @@ def train(
     helpers: ModelChoice | None = None,
     segment_names: SegmentNames | None = None,
 ) -> Card:
-    """`helpers` are the models that pick frames."""
+    """Train the model, and write its folder. `helpers` are the models that pick frames."""
     recipe = recipe_of(task, recipe_name)
     schedule = _schedule(recipe, workspace.schedule)
     provenance = _read_provenance(provenance_file, task) if provenance_file else Provenance(name=f"site-{task}")
     rows = with_folds(read_manifest(manifest, recipe.labels, task, segment_names), manifest)
     seen = leaks.Seen.of(rows)
     out.mkdir(parents=True, exist_ok=True)  # Fails now, not after the training.
-    picker = Picker(task, (helpers or ModelChoice()).load(), workspace.cache / "frames", segment_names)
+    models = (helpers or ModelChoice()).load()
+    picker = Picker(task, task_named(task).picking, models, workspace.cache / "frames", segment_names)
     examples, empty = picker.pictures(rows, workspace.progress)
     if not examples:
         raise ManifestError(f"no row of {manifest} has a frame that can be used")
@@ -87,11 +74,10 @@ def train(
 
 
 def recipe_of(task: str, name: str = "default") -> Recipe:
-    if task not in RECIPES:
-        raise ManifestError(f"there is no task {task!r}: choose from {', '.join(RECIPES)}")
-    if name not in RECIPES[task]:
-        raise ManifestError(f"{task} has no recipe {name!r}: choose from {', '.join(RECIPES[task])}")
-    return RECIPES[task][name]
+    recipes: dict[str, Recipe] = tasks_module(task).RECIPES[task]
+    if name not in recipes:
+        raise ManifestError(f"{task} has no recipe {name!r}: choose from {', '.join(recipes)}")
+    return recipes[name]
 
 
 def _schedule(recipe: Recipe, wanted: Schedule) -> Schedule:

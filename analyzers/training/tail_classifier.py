@@ -11,11 +11,11 @@ from torch import Tensor
 
 from analyzers.models.folder import Weights
 from analyzers.models.heads import compile_patch_scorer
-from analyzers.parallel import in_parallel
 from analyzers.training.features import Views, Workspace
 from analyzers.training.folds import Rows
-from analyzers.training.metrics import Array
 from analyzers.training.tuning import Batch, tune_tail
+from analyzers.utilities.parallel import in_parallel
+from analyzers.validation.metrics import Array
 
 _EPOCHS, _BATCH, _RATE = 4, 16, 4.5e-5
 _PLAIN_SHARE = 0.35

@@ -19,13 +19,16 @@ torch.backends.cudnn.deterministic = True  # A seed, or a resumed run, gives the
 
 
 def weights_of(network: nn.Module) -> Weights:
-    """In half precision, as they are stored."""
+    """The network's weights in half precision, as they are stored."""
     state = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     return {name: (tensor.half() if tensor.is_floating_point() else tensor).numpy() for name, tensor in state.items()}
 
 
 def averaged(runs: Sequence[Weights]) -> Weights:
-    """Runs from one starting point lie in one basin, and their mean does about as well as their ensemble."""
+    """The mean of the fold models.
+
+    Runs from one starting point lie in one basin, and their mean does about as well as their ensemble.
+    """
     return {name: np.asarray(np.mean([run[name] for run in runs], 0, np.float32), np.float16) for name in runs[0]}
 
 
@@ -72,7 +75,7 @@ def fit(
     stage: str,
     progress: Progress,
 ) -> None:
-    """AdamW on one cycle. `rates` gives each trained part of the network its peak learning rate."""
+    """Train with AdamW on one cycle. `rates` gives each trained part of the network its peak learning rate."""
     network.to(DEVICE)
     optimizer = torch.optim.AdamW([{"params": part.parameters()} for part, _ in rates], weight_decay=0.05, fused=True)
     peaks = [rate for _, rate in rates]

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from analyzers.datasets.manifest import Example, content_marks
 from analyzers.errors import ManifestError
-from analyzers.training.manifest import Example, content_marks
 
 FOLDER = "validation"
-"""Inside a model folder. It has patients' pictures and hashes of their groups, and is no part of the model."""
+"""The report's folder, inside a model folder.
+
+It has patients' pictures and hashes of their groups, and is no part of the model.
+"""
 
 
 class Seen(BaseModel):

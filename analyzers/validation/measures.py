@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from analyzers.intervals import wilson
 from analyzers.models.card import Figure
-from analyzers.training.metrics import Array, Scorecard, auroc, calibration_error, kappa, quadratic_kappa
+from analyzers.utilities.intervals import wilson
+from analyzers.validation.metrics import Array, Scorecard, auroc, calibration_error, kappa, quadratic_kappa
 from analyzers.validation.questions import Question
 
 _MOST_SITES, _WORST_ERRORS = 30, 12
@@ -20,7 +20,10 @@ class _Shares(Scorecard):
         self._are_independent = len(set(groups)) == len(groups)
 
     def add_share(self, name: str, hits: Array, rows: Array) -> None:
-        """Wilson's interval assumes independent cases. A bootstrap gives none where all cases agree."""
+        """Add a share with its interval.
+
+        Wilson's interval assumes independent cases. A bootstrap gives none where all cases agree.
+        """
         if not (count := int(rows.sum())):
             return
         share, groups = float(hits[rows].mean()), len(set(self._groups[rows]))
@@ -32,7 +35,7 @@ class _Shares(Scorecard):
 
 
 def measures_of(question: Question) -> dict[str, Any]:
-    """Accuracy and all that follows it are over the cases that the model assessed."""
+    """The question's figures. Accuracy and all that follows it are over the cases that the model assessed."""
     assessed, size = question.predicted >= 0, len(question.classes)
     confusion = np.zeros((size, size + 1), int)
     np.add.at(confusion, (question.truth, question.predicted), 1)
@@ -86,7 +89,7 @@ def _split(question: Question, truth: Array, said: Array, score: Array, assessed
 
 
 def _sites(question: Question) -> list[tuple[str, Array]]:
-    """By the column site or source, or else by group where groups are few enough to be sites."""
+    """The rows of each site, by the column site or source, or else by group where groups are few enough to be sites."""
     sites = np.array([example.source for example in question.examples])
     if not any(sites):
         sites = np.array([example.cells.get("group", "") for example in question.examples])
@@ -95,7 +98,7 @@ def _sites(question: Question) -> list[tuple[str, Array]]:
 
 
 def _mcnemar(question: Question) -> dict[str, Any] | None:
-    """Exact, over the cases that both answered."""
+    """McNemar's exact test, over the cases that both answered."""
     if question.rival is None:
         return None
     name, theirs = question.rival

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analyzers.diagnosis import LEAST_SHARE
-from analyzers.training.manifest import Example
-from analyzers.training.metrics import Array
+from analyzers.datasets.manifest import Example
+from analyzers.validation.metrics import Array
 
 
 @dataclass(frozen=True)
@@ -18,14 +17,14 @@ class Question:
     truth: Array
     """The index of a class, or -1 where the label lies between two."""
     predicted: Array
-    """-1 where the model gave no answer."""
+    """The index of the answer, or -1 where the model gave no answer."""
     probabilities: Array
-    """Rows x classes."""
+    """The probabilities, rows x classes."""
     ordered: bool = False
     is_probability: bool = True
-    """False where the numbers only rank."""
-    by_votes: bool = False
-    """A case's score is the share of its pictures that say yes, not their mean probability."""
+    """Whether the numbers are probabilities, or only rank."""
+    least_votes: float | None = None
+    """The share of a case's pictures that must say yes, where that decides and not their mean probability."""
     rival: tuple[str, Array] | None = None
     """The name and the answers of a second model or a reader."""
 
@@ -44,23 +43,23 @@ class Question:
         return cls(name, ("no", "yes"), examples, truth.astype(int), said.astype(int), both, False, is_probability)
 
     def counted(self) -> "Question":
-        """Without assumed labels and those between two grades."""
+        """The question without assumed labels and those between two grades."""
         kept = np.flatnonzero((self.truth >= 0) & ~np.array([example.stand_in for example in self.examples], bool))
         rival = self.rival and (self.rival[0], self.rival[1][kept])
         return replace(self._of(kept), rival=rival)
 
     def by_picture_and_case(self) -> list["Question"]:
-        """Where pictures inherited their label, also each labelled case, by the mean over its pictures."""
+        """The question by picture and, where pictures inherited their label, also by labelled case."""
         _, first, case = np.unique([example.case for example in self.examples], return_index=True, return_inverse=True)
         if len(first) == len(case):
             return [self]
-        shares = np.eye(len(self.classes))[self.predicted] if self.by_votes else self.probabilities
+        shares = np.eye(len(self.classes))[self.predicted] if self.least_votes else self.probabilities
         means = np.array([np.bincount(case, column) for column in shares.T]).T / np.bincount(case)[:, None]
-        if self.by_votes:
-            predicted = (means[:, 1] >= LEAST_SHARE).astype(int)
+        if self.least_votes:
+            predicted = (means[:, 1] >= self.least_votes).astype(int)
         else:
             predicted = (means.cumsum(axis=1) < 0.5).sum(axis=1) if self.ordered else means.argmax(axis=1)
-        cases = replace(self._of(first), predicted=predicted, probabilities=means, is_probability=not self.by_votes)
+        cases = replace(self._of(first), predicted=predicted, probabilities=means, is_probability=not self.least_votes)
         return [replace(cases, name=f"{self.name}, by case"), replace(self, name=f"{self.name}, by picture")]
 
     def splits(self) -> list[tuple[str, Array, Array, Array]]:

@@ -16,7 +16,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
 from analyzers.errors import MediaError
-from analyzers.evidence import as_jpeg
+from analyzers.frames.evidence import as_jpeg
 from analyzers.media.header import frame_count
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.media.sources import sources_at

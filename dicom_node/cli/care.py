@@ -20,7 +20,7 @@ def init(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def backup(folder: Backup, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Copy the database and the files, while the node runs. A later backup to DIR copies only what is new."""
-    from dicom_node.backup import back_up
+    from dicom_node.admin.backup import back_up
 
     with progress_bar() as progress:
         count = back_up(open_store(config)[1], folder, progress)
@@ -35,7 +35,7 @@ def restore(
     ] = False,
 ) -> None:
     """Fill an empty node from a backup, on SQLite or PostgreSQL."""
-    from dicom_node import backup
+    from dicom_node.admin import backup
 
     with progress_bar() as progress:
         count = backup.restore(open_store(config)[1], folder, progress, previous=previous)

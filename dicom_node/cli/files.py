@@ -13,7 +13,7 @@ from dicom_node.errors import OperationError
 
 if TYPE_CHECKING:
     from analyzers.findings import StudyFindings
-    from dicom_node.inputs import Inputs
+    from dicom_node.files.inputs import Inputs
     from reporting.identity import Patient
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, video, pictures, folders or ZIPs.")]
@@ -42,8 +42,8 @@ def analyze(
     study_date: identity.StudyDate = "",
 ) -> None:
     """Analyze files without a node, and write report.pdf, findings.json, sr.dcm and oru.hl7 for each study."""
-    from dicom_node.config import Config, Studies
-    from dicom_node.stated import stated_character_set, stated_patient
+    from dicom_node.config.settings import Config, Studies
+    from dicom_node.studies.stated import stated_character_set, stated_patient
 
     character_set = stated_character_set(character_set)
     settings = read_config(config) if config else Config(data_dir=out)
@@ -57,7 +57,7 @@ def analyze(
             f"--segments and --small-bowel describe one study, and the files hold {len(inputs.studies)}"
         )
     out.mkdir(parents=True, exist_ok=True)
-    from dicom_node.local import LocalRun
+    from dicom_node.files.local_analysis import LocalRun
 
     all_well = not inputs.unreadable
     with progress_bar() as progress:
@@ -75,7 +75,9 @@ def analyze(
                 # Of several files with one UID, any may be the one.
                 files = [inputs.names[one.path] for one in sources if one.uid == problem.sop_instance_uid.split("#")[0]]
                 if files:
-                    complain(f"{' or '.join(map(str, files[:3]))}{' or another' * (len(files) > 3)}: {problem.reason}")
+                    complain(
+                        f"{' or '.join(map(str, files[:3]))}{' or another' if len(files) > 3 else ''}: {problem.reason}"
+                    )
             if findings.held:
                 complain(f"study {study_uid} is held, with no SR or ORU: {findings.held}")
             all_well &= not findings.problems and not findings.held
@@ -102,9 +104,9 @@ def send(
     """Push DICOM files to a node. Plain videos and pictures are wrapped as DICOM first."""
     from pydantic import ValidationError
 
-    from dicom_node.config import ClientTls, Dicom, Pacs, explain, load_config
-    from dicom_node.sender import send_study
-    from dicom_node.stated import stated_patient
+    from dicom_node.config.settings import ClientTls, Dicom, Pacs, explain, load_config
+    from dicom_node.files.sender import send_study
+    from dicom_node.studies.stated import stated_patient
 
     node = load_config(config).dicom if config else Dicom()
     try:
@@ -139,10 +141,10 @@ def send(
 def gather_inputs(
     paths: list[Path], patient: "Patient", accession: str = "", study_date: str = "", mask: Path | None = None
 ) -> "Inputs":
-    from dicom_node.inputs import gather
+    from dicom_node.files.inputs import gather
+    from dicom_node.files.wrap import PlainStudy
     from dicom_node.logs import silence_libraries
-    from dicom_node.stated import stated_date, stated_text
-    from dicom_node.wrap import PlainStudy
+    from dicom_node.studies.stated import stated_date, stated_text
     from reporting.context import without_control_characters
 
     silence_libraries()
@@ -163,7 +165,8 @@ def gather_inputs(
 
 
 def _show(folder: Path, findings: "StudyFindings") -> None:
-    from reporting.wording import verdict_of, warnings_of
+    from analyzers.phrases import verdict_of
+    from reporting.wording import warnings_of
 
     say(f"{folder} ({findings.examination})", "bold")
     for line in [*warnings_of(findings), *map(verdict_of, findings.findings)]:

@@ -61,7 +61,7 @@ def fetch(
 @app.command()
 def install(folder: Annotated[Path, typer.Argument(metavar="DIR")], config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Switch a node to a model, from its next study on. It need not be stopped."""
-    from dicom_node import installed
+    from dicom_node.admin import installed
 
     say(installed.install(*open_store(config), folder, getpass.getuser()))
 
@@ -69,14 +69,14 @@ def install(folder: Annotated[Path, typer.Argument(metavar="DIR")], config: Conf
 @app.command()
 def rollback(task: str, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Return to the model that served a task before the last install."""
-    from dicom_node import installed
+    from dicom_node.admin import installed
 
     say(installed.roll_back(*open_store(config), task, getpass.getuser()))
 
 
 def models_in_use(config: Path | None) -> "ModelChoice":
     from analyzers.models.folder import ModelChoice
-    from dicom_node.config import load_config
-    from dicom_node.installed import models_of
+    from dicom_node.admin.installed import models_of
+    from dicom_node.config.settings import load_config
 
     return models_of(load_config(config)) if config else ModelChoice()

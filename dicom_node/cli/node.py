@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, progress_bar, read_config, say
-from dicom_node.roles import Role
+from dicom_node.service.roles import Role
 
 
 def serve(
@@ -17,15 +17,15 @@ def serve(
 ) -> None:
     """Receive studies, analyze them, deliver the results and serve the console."""
     settings = read_config(config)
-    from dicom_node import service
+    from dicom_node.service import supervisor
 
     wanted = role or [part for part in Role if part != Role.CONSOLE or settings.console]
-    service.serve(settings, [part for part in Role if part in wanted])
+    supervisor.serve(settings, [part for part in Role if part in wanted])
 
 
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Test the config, the models, the disk and every destination."""
-    from dicom_node.check import run_checks
+    from dicom_node.admin.check import run_checks
     from dicom_node.logs import silence_libraries
 
     silence_libraries()

@@ -32,25 +32,25 @@ def status(
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Show each study, its state, and why it is waiting or has failed."""
-    from dicom_node.status import standing_of
     from dicom_node.store.lookup import find_study, newest_studies
+    from dicom_node.store.status import status_of
 
     settings, store = open_store(config)
     names = [peer.name for peer in settings.destinations]
     with store.reading() as session:
         found = [find_study(session, study)] if study else newest_studies(session, needing_attention=attention)
-        standings = ((row, standing_of(row, names)) for row in found)
-        shown = list(islice((pair for pair in standings if not attention or pair[1].needs_attention), limit + 1))
+        statuses = ((row, status_of(row, names)) for row in found)
+        shown = list(islice((pair for pair in statuses if not attention or pair[1].needs_attention), limit + 1))
         rows = [
             {
                 "number": row.id,
                 "received": _when(row.last_received_at),
                 "accession_number": row.accession_number,
-                "state": standing.state,
-                "reason": standing.reason,
+                "state": status.state,
+                "reason": status.reason,
                 "study_instance_uid": row.uid,
             }
-            for row, standing in shown[:limit]
+            for row, status in shown[:limit]
         ]
         if as_json:
             typer.echo(json.dumps(rows, indent=2))
@@ -70,7 +70,7 @@ def retry(
     every_study: Annotated[bool, typer.Option("--all", help="Every study that is parked, failed or waiting.")] = False,
 ) -> None:
     """Try a failed analysis or a parked delivery again."""
-    from dicom_node import operations
+    from dicom_node.studies import operations
 
     if every_study == (study is not None):
         raise OperationError("name one study, or give --all")
@@ -88,7 +88,7 @@ def reanalyze(
     study: StudyReference, config: ConfigFile = DEFAULT_CONFIG, segments: Segments = None, small_bowel: SmallBowel = ""
 ) -> None:
     """Analyze a study with today's models, and send the result as a new version."""
-    from dicom_node import operations
+    from dicom_node.studies import operations
 
     settings, store = open_store(config)
     annotations = stated_annotations(settings, segments, small_bowel)
@@ -101,7 +101,7 @@ def resend(
     to: Annotated[str | None, typer.Option(metavar="NAME", help="One destination in place of all.")] = None,
 ) -> None:
     """Send the newest result again, unchanged."""
-    from dicom_node import operations
+    from dicom_node.studies import operations
 
     settings, store = open_store(config)
     if not (peers := [peer for peer in settings.destinations if to in (None, peer.name)]):
@@ -133,8 +133,8 @@ def reconcile(
     actor: Actor = "",
 ) -> None:
     """Release a study that is held for its identity, by stating whose it is."""
-    from dicom_node import reconciliation
-    from dicom_node.stated import stated_order, stated_patient
+    from dicom_node.studies import reconciliation
+    from dicom_node.studies.stated import stated_order, stated_patient
 
     stated = reconciliation.Statement(
         stated_patient(patient_id, issuer, patient_name, birth_date, sex),
@@ -168,8 +168,8 @@ def split(
     actor: Actor = "",
 ) -> None:
     """Give a second patient or visit under one Study UID its own result. The identity options choose its objects."""
-    from dicom_node import reconciliation
-    from dicom_node.stated import stated_order, stated_patient, stated_uid
+    from dicom_node.studies import reconciliation
+    from dicom_node.studies.stated import stated_order, stated_patient, stated_uid
 
     chosen = reconciliation.Statement(
         stated_patient(patient_id, issuer, patient_name, birth_date),
@@ -191,8 +191,8 @@ def retract(
     config: ConfigFile = DEFAULT_CONFIG,
     actor: Actor = "",
 ) -> None:
-    """Withdraw a result that was sent, with a superseding SR and a correcting ORU."""
-    from dicom_node import operations
+    """Retract a result that was sent, with a superseding SR and a correcting ORU."""
+    from dicom_node.studies import operations
 
     if not reason.strip():
         raise OperationError("--reason cannot be empty")
@@ -223,7 +223,7 @@ def _who(actor: str) -> str:
 def _show_history(store: "Store", study: "Study") -> None:
     from collections import Counter
 
-    from dicom_node.store.claims import order_claimed_by
+    from dicom_node.studies.identity import order_claimed_by
 
     claims = Counter(
         (

@@ -15,7 +15,7 @@ from rich.text import Text
 from analyzers.progress import Progress
 
 if TYPE_CHECKING:
-    from dicom_node.config import Config
+    from dicom_node.config.settings import Config
     from dicom_node.store.database import Store
 
 ConfigFile = Annotated[
@@ -27,8 +27,8 @@ _output, _errors = Console(highlight=False), Console(stderr=True, highlight=Fals
 
 
 def read_config(config: Path) -> "Config":
-    from dicom_node.config import load_config
-    from dicom_node.time_zone import adopt_time_zone
+    from dicom_node.config.settings import load_config
+    from dicom_node.config.time_zone import adopt_time_zone
 
     settings = load_config(config)
     adopt_time_zone(settings.time_zone)

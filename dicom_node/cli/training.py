@@ -13,7 +13,7 @@ from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, prog
 from dicom_node.errors import OperationError
 
 if TYPE_CHECKING:
-    from analyzers.training.manifest import SegmentNames
+    from analyzers.datasets.manifest import SegmentNames
 
 Manifest = Annotated[Path, typer.Argument(help="A CSV with the columns file and label, or a folder of class folders.")]
 Helpers = Annotated[
@@ -89,7 +89,7 @@ def evaluate(
 
 
 def _segment_names(config: Path | None) -> "SegmentNames":
-    from dicom_node.config import load_config
+    from dicom_node.config.settings import load_config
 
     return load_config(config).segments if config else {}
 
@@ -99,8 +99,8 @@ def export(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Turn the signed results into manifests, with pseudonyms and masked copies of the frames."""
-    from dicom_node.export import export_signed
-    from dicom_node.installed import models_of
+    from dicom_node.admin.export import export_signed
+    from dicom_node.admin.installed import models_of
     from dicom_node.store.tables import AuditEntry
 
     settings, store = open_store(config)

@@ -11,7 +11,7 @@ import typer
 
 from dicom_node.cli.terminal import DEFAULT_CONFIG, ConfigFile, open_store, say, show_table
 from dicom_node.errors import OperationError
-from dicom_node.user_roles import UserRole
+from dicom_node.store.user_roles import UserRole
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -29,8 +29,8 @@ def add(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Make an account. The password is asked for, or read from a pipe."""
-    from dicom_node.accounts import add_user
-    from dicom_node.stated import stated_text
+    from dicom_node.admin.accounts import add_user
+    from dicom_node.studies.stated import stated_text
 
     full_name, secret = stated_text("--full-name", full_name, 64), _new_password()
     with _changing(config, f"added {name} as {role}") as session:
@@ -55,7 +55,7 @@ def list_users(config: ConfigFile = DEFAULT_CONFIG) -> None:
 @app.command()
 def password(name: str, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Set a new password, which also enables a disabled account."""
-    from dicom_node.accounts import set_password
+    from dicom_node.admin.accounts import set_password
 
     secret = _new_password()
     with _changing(config, f"set the password of {name}") as session:
@@ -72,7 +72,7 @@ def role(name: str, role: UserRole, config: ConfigFile = DEFAULT_CONFIG) -> None
 @app.command()
 def disable(name: str, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """End an account's logins and refuse new ones. What it signed stays."""
-    from dicom_node.accounts import set_password
+    from dicom_node.admin.accounts import set_password
 
     with _changing(config, f"disabled {name}") as session:
         set_password(session, _user(session, name), None)
@@ -89,7 +89,7 @@ def _changing(config: Path, done: str) -> Iterator["Session"]:
 
 
 def _user(session: "Session", name: str) -> "User":
-    from dicom_node.accounts import find_user
+    from dicom_node.admin.accounts import find_user
 
     if (user := find_user(session, name)) is None:
         raise OperationError(f"there is no user {name}")

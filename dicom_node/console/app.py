@@ -2,23 +2,21 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from urllib.parse import urlencode
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
 from analyzers.errors import EndonodeError
-from dicom_node.config import Config, Console
+from dicom_node.admin.monitoring import monitoring_routes
+from dicom_node.config.settings import Config, Console
 from dicom_node.console import actions, deliveries, login, oversight, study, uploads, worklist
 from dicom_node.console.pages import render
 from dicom_node.console.visit import NotLoggedInError, Site, visit_of
 from dicom_node.logs import log, where_it_failed
-from dicom_node.monitoring import monitoring_routes
-from dicom_node.signing import StaleError
 from dicom_node.store.database import Store
 
 _HEADERS = {
@@ -43,6 +41,7 @@ def create_app(config: Config, console: Console, store: Store, *, with_pages: bo
     app.middleware("http")(_guarded)
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explained)
+    app.add_exception_handler(NotLoggedInError, login.ask_to_log_in)
     return app
 
 
@@ -57,15 +56,12 @@ async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Respo
 
 def _explained(request: Request, error: Exception) -> Response:
     match error:
-        case NotLoggedInError():
-            wanted = {"next": request.url.path} if request.method == "GET" and request.url.path != "/" else {}
-            return RedirectResponse(f"/login?{urlencode(wanted)}".rstrip("?"), 303)
         case HTTPException():
             status, message = error.status_code, error.detail
         case RequestValidationError():
             status, message = 400, "This address is not valid."
         case EndonodeError():
-            status, message = 409 if isinstance(error, StaleError) else 400, str(error)
+            status, message = 400, str(error)
         case DBAPIError():
             status, message = 503, "The database cannot be reached. Nothing was changed."
         case _:

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
 
-from dicom_node.check import reach
 from dicom_node.console.pages import PageNumber, page_of, render
 from dicom_node.console.visit import Posted, Visit, Visiting
+from dicom_node.delivery.destination import sender_for
 from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.store.tables import Delivery, DeliveryState, Result
 
@@ -23,7 +23,9 @@ def deliveries(visit: Visiting, state: DeliveryState | None = None, page: PageNu
 @router.post("")
 def test_connections(visit: Visiting, _: Posted) -> Response:
     visit.require("operate")
-    return _page(visit, None, 1, {peer.name: reach(visit.config, peer) for peer in visit.config.destinations})
+    return _page(
+        visit, None, 1, {peer.name: sender_for(peer).probe(visit.config, peer) for peer in visit.config.destinations}
+    )
 
 
 def _page(visit: Visit, state: DeliveryState | None, page: int, tested: dict[str, Outcome]) -> Response:

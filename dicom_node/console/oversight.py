@@ -6,7 +6,8 @@ from datetime import datetime
 from fastapi import APIRouter, Response
 from sqlalchemy import ColumnElement, Integer, cast, func, select
 
-from analyzers.intervals import wilson
+from analyzers.catalogue import declarations
+from analyzers.utilities.intervals import wilson
 from dicom_node.console.pages import PageNumber, as_csv, page_of, render
 from dicom_node.console.visit import Visiting
 from dicom_node.store.tables import AuditEntry, Review
@@ -31,7 +32,8 @@ def agreement(visit: Visiting) -> Response:
         ]
         for key, periods in sorted(tallies.items())
     }
-    return render(visit.request, "agreement.html", models=models)
+    titles = {task: title for analyzer in declarations() for task, title in analyzer.tasks.items()}
+    return render(visit.request, "agreement.html", models=models, titles=titles)
 
 
 @router.get("/audit")
@@ -56,4 +58,5 @@ def export_audit(visit: Visiting, who: str = "", study: str = "") -> Response:
 
 def _conditions(who: str, study: str) -> list[ColumnElement[bool]]:
     number = int(study) if study.isdecimal() and len(study) < 10 else -1
-    return [AuditEntry.actor == who.strip()] * bool(who) + [AuditEntry.study_id == number] * bool(study)
+    asked = (who, AuditEntry.actor == who.strip()), (study, AuditEntry.study_id == number)
+    return [condition for text, condition in asked if text]

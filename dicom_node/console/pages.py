@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
+from analyzers import phrases
 from dicom_node.console.visit import LOGIN_COOKIE, form_token
 from reporting import wording
 
@@ -28,16 +29,16 @@ _templates = Environment(
     loader=PackageLoader("dicom_node.console"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 _templates.filters |= {"when": when, "person": wording.person_words, "date": wording.date_words}
-_templates.globals |= {"wording": wording}
+_templates.globals |= {"wording": wording, "phrases": phrases}
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+def render(request: Request, template: str, http_status: int = 200, **values: Any) -> Response:
     always = {
         "request": request,
         "visit": getattr(request.state, "visit", None),
         "token": form_token(request.cookies.get(LOGIN_COOKIE, "")),
     }
-    return HTMLResponse(_templates.get_template(template).render(always | values), status)
+    return HTMLResponse(_templates.get_template(template).render(always | values), http_status)
 
 
 def page_of(session: Session, query: Select[Row], page: int) -> tuple[Sequence[Row], bool]:

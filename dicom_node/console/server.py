@@ -7,7 +7,7 @@ import threading
 
 import uvicorn
 
-from dicom_node.config import Config, Console, is_loopback
+from dicom_node.config.settings import Config, Console, is_loopback
 from dicom_node.console.app import create_app
 from dicom_node.errors import ConfigError
 from dicom_node.logs import log
@@ -18,7 +18,7 @@ from dicom_node.store.folder import make_folder
 class Server:
     def __init__(self, config: Config, console: Console, store: Store) -> None:
         tls, host = console.tls, f"[{console.host}]" if ":" in console.host else console.host
-        self.url = f"http{'s' * bool(tls)}://{host}:{console.port}/"
+        self.url = f"{'https' if tls else 'http'}://{host}:{console.port}/"
         if not (is_private := bool(tls) or is_loopback(console.host)):
             log.warning("Without console.tls, %s serves only /health and /metrics", self.url)
         make_folder(store.folder.uploads)

@@ -6,26 +6,21 @@ from typing import Annotated, Any
 from zipfile import ZipFile
 
 from fastapi import APIRouter, HTTPException, Path, Response
-from markupsafe import Markup
 from sqlalchemy import select
 
 from analyzers.annotations import Annotations, bounds_text, seconds_text
-from analyzers.findings import TIMELINE_FILE, Finding, Site
-from analyzers.vocabulary import DEFAULT_NAMES
-from dicom_node.console.decisions import options_for
+from analyzers.findings import TIMELINE_FILE, Site
+from analyzers.segment_names import DEFAULT_NAMES
 from dicom_node.console.pages import render
+from dicom_node.console.review import report_view
 from dicom_node.console.visit import Visit, Visiting, study_numbered
-from dicom_node.documents import Documents
-from dicom_node.signing import can_be_signed, model_findings
-from dicom_node.status import last_signed, standing_of
+from dicom_node.store.status import last_signed, status_of
 from dicom_node.store.tables import AuditEntry, Result, ResultState, Study
 from dicom_node.store.versions import analysis_behind, load_report
-from reporting import figures
-from reporting.codes import EXAMINATIONS
-from reporting.context import Decision, Report
-from reporting.headline import headline_of
+from dicom_node.studies.choices import proposal_for
+from dicom_node.studies.documents import Documents
+from dicom_node.studies.signing import LONGEST_COMMENT, can_be_signed, full_names
 from reporting.identity import Patient
-from reporting.wording import time_words, value_words
 
 router = APIRouter(prefix="/studies/{number}")
 PictureName = Annotated[str, Path(pattern=r"^[0-9a-f-]{1,40}\.jpg$")]
@@ -43,9 +38,14 @@ def earlier(visit: Visiting, number: int, version: int) -> Response:
 
 
 def study_page(
-    visit: Visit, number: int, version: int | None = None, fault: str = "", entered: Mapping[str, Any] | None = None
+    visit: Visit,
+    number: int,
+    version: int | None = None,
+    fault: str = "",
+    entered: Mapping[str, Any] | None = None,
+    http_status: int = 200,
 ) -> Response:
-    """With a `fault`, the form shows again what was `entered`."""
+    """The study's page. With a `fault`, the form shows again what was `entered`."""
     with visit.store.reading() as session:
         study = study_numbered(session, number)
         last = study.results[-1] if study.results else None
@@ -54,15 +54,19 @@ def study_page(
         history = select(AuditEntry).where(AuditEntry.study_id == number, ~AuditEntry.action.startswith("view"))
         annotations = Annotations.model_validate(study.annotations or {})
         stated = [(seconds_text(start), str(site)) for start, site in annotations.segments]
+        can_sign = result is last and can_be_signed(study) and visit.may("sign")
+        proposal = proposal_for(visit.store.folder, study, report, visit.user) if report and can_sign else None
         page = render(
             visit.request,
             "study.html",
-            400 if fault else 200,
+            http_status,
             study=study,
-            standing=standing_of(study, [peer.name for peer in visit.config.destinations]),
+            status=status_of(study, [peer.name for peer in visit.config.destinations]),
             report=report,
             is_newest=result is last,
-            can_sign=result is last and can_be_signed(study) and visit.may("sign"),
+            proposal=proposal,
+            longest_comment=LONGEST_COMMENT,
+            full_names=full_names(study),
             signed=last_signed(study),
             history=session.scalars(history.order_by(AuditEntry.id.desc()).limit(_HISTORY_ROWS)).all(),
             segments=stated + [("", "")] * max(2, _SEGMENT_ROWS - len(stated)),
@@ -71,7 +75,7 @@ def study_page(
             claims={} if report else Counter(Patient(**row.patient) for row in study.instances),
             fault=fault,
             entered=entered or {},
-            **(_shown(report) if report else {}),
+            **(report_view(report, proposal) if report else {}),
         )
     visit.record("view", f"version {result.version}" if result else "", number)
     return page
@@ -80,8 +84,8 @@ def study_page(
 @router.get("/state")
 def state(visit: Visiting, number: int) -> dict[str, str]:
     with visit.store.reading() as session:
-        standing = standing_of(study_numbered(session, number))
-    return {"state": standing.state, "reason": standing.reason}
+        status = status_of(study_numbered(session, number))
+    return {"state": status.state, "reason": status.reason}
 
 
 @router.get("/versions/{version}/report.pdf")
@@ -99,11 +103,11 @@ def picture(visit: Visiting, number: int, version: int, kind: str, name: Picture
         result = _released(study_numbered(session, number), version)
         folder = visit.store.folder.of_result(analysis_behind(result))
         # The timeline's file of an older result holds every frame, whatever it shows.
-        answers = [] if kind == "evidence" else model_findings(load_report(visit.store.folder, analysis_behind(result)))
+        answers = [] if kind == "evidence" else load_report(visit.store.folder, analysis_behind(result)).answers
     try:
         if kind == "evidence":
             return Response((folder / kind / name).read_bytes(), media_type="image/jpeg")
-        if all(finding.picture_at(point) != name for finding in answers for point in finding.timeline):
+        if all(point.picture != name for finding in answers for point in finding.timeline):
             raise KeyError(name)
         with ZipFile(folder / TIMELINE_FILE) as archive:
             return Response(archive.read(name), media_type="image/jpeg")
@@ -115,40 +119,3 @@ def _released(study: Study, version: int) -> Result:
     if not 0 < version <= len(study.results) or study.results[version - 1].state != ResultState.RELEASED:
         raise HTTPException(404, "This version has no report.")
     return study.results[version - 1]
-
-
-def _shown(report: Report) -> dict[str, Any]:
-    answers = model_findings(report)
-    decisions = report.signature.decisions if report.signature else [Decision()] * len(answers)
-    diagram, timed = figures.colon_diagram(report.standing_findings), figures.timeline_finding(answers)
-    return {
-        "headline": headline_of(report),
-        "examination": EXAMINATIONS[report.findings.examination].meaning,
-        "findings": [(found, options_for(found), decision) for found, decision in zip(answers, decisions, strict=True)],
-        "diagram": diagram and Markup(diagram),
-        "timeline": timed and _timeline(timed),
-    }
-
-
-def _timeline(finding: Finding) -> dict[str, Any]:
-    def words(value: float | None) -> str:
-        return value_words(finding, None) if value is None else f"score {value:.1f}"
-
-    points = [
-        {
-            "picture": finding.picture_at(point),
-            "caption": f"Still, {words(point.value)}"
-            if point.seconds is None
-            else f"{time_words(point.seconds)}, frame {point.frame}, {words(point.value)}",
-        }
-        for point in finding.timeline
-    ]
-    sign = -1 if finding.name == "mean_score" else 1
-    scored = [(sign * point.value, index) for index, point in enumerate(finding.timeline) if point.value is not None]
-    chart = Markup(figures.timeline_chart(finding))
-    return {
-        "title": figures.timeline_title(finding),
-        "chart": chart,
-        "points": points,
-        "start": max(scored, default=(0, 0))[1],
-    }

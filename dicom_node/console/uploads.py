@@ -19,11 +19,11 @@ from analyzers.media.survey import all_files_at
 from dicom_node.console.pages import render
 from dicom_node.console.visit import LOGIN_COOKIE, Visit, Visiting, read_form, text_of
 from dicom_node.errors import OperationError
-from dicom_node.stated import stated_patient, stated_text
-from dicom_node.store.intake import Arrival, record_object, study_of
-from dicom_node.store.tables import AuditEntry
+from dicom_node.files.wrap import PlainStudy, natural_order, plain_sources, write_dicom
+from dicom_node.intake.arrivals import Arrival, record_object, study_of
+from dicom_node.store.tables import AuditEntry, Origin
 from dicom_node.store.versions import new_version
-from dicom_node.wrap import PlainStudy, natural_order, plain_sources, write_dicom
+from dicom_node.studies.stated import stated_patient, stated_text
 
 router = APIRouter(prefix="/upload")
 
@@ -105,7 +105,7 @@ def _as_dicom(names: dict[Path, str], study: PlainStudy, scratch: Path) -> list[
 def _take_in(visit: Visit, files: Sequence[Path], companions: Sequence[str]) -> int:
     arrivals = [Arrival(read_header(path), "CONSOLE", visit.config.dicom.ae_title, "") for path in files]
     with visit.store.writing() as session:
-        study_of(session, arrivals[0]).is_upload = True
+        study_of(session, arrivals[0]).origin = Origin.UPLOADED
     for arrival, path in zip(arrivals, files, strict=True):
         record_object(visit.store, arrival, path)
     with visit.store.writing() as session:

@@ -2,19 +2,19 @@
 
 import hashlib
 import hmac
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from sqlalchemy.orm import Session
 from starlette.datastructures import FormData
 
-from dicom_node.accounts import user_of
-from dicom_node.config import Config, Console
+from dicom_node.admin.accounts import user_of
+from dicom_node.config.settings import Config, Console
 from dicom_node.store.database import Store
 from dicom_node.store.tables import AuditEntry, Study, User
-from dicom_node.user_roles import UserRole
+from dicom_node.store.user_roles import UserRole
 
 LOGIN_COOKIE = "endonode"
 _LARGEST_FORM = 1_000_000
@@ -66,7 +66,10 @@ Visiting = Annotated[Visit, Depends(visit_of)]
 
 
 def form_token(cookie: str) -> str:
-    """Another site can make a browser send the cookie, but cannot read it to derive this."""
+    """The token that a form must carry.
+
+    Another site can make a browser send the cookie, but cannot read it to derive this.
+    """
     return hashlib.sha256(f"form {cookie}".encode()).hexdigest()
 
 
@@ -90,7 +93,7 @@ async def _posted(visit: Visiting) -> AsyncIterator[FormData]:
 Posted = Annotated[FormData, Depends(_posted)]
 
 
-def text_of(form: FormData, name: str) -> str:
+def text_of(form: Mapping[str, Any], name: str) -> str:
     return value.strip() if isinstance(value := form.get(name), str) else ""
 
 

@@ -11,10 +11,10 @@ from sqlalchemy.orm import selectinload
 from dicom_node.console.pages import PageNumber, as_csv, page_of, render, when
 from dicom_node.console.visit import Visit, Visiting
 from dicom_node.errors import DocumentError
-from dicom_node.status import State, standing_of
+from dicom_node.store.status import State, status_of
 from dicom_node.store.tables import Result, ResultState, Study
 from dicom_node.store.versions import load_report
-from reporting.headline import headline_of
+from reporting.wording import headline_of
 
 router = APIRouter()
 _NEWEST_FIRST = Study.last_received_at.desc()
@@ -46,7 +46,7 @@ def worklist(visit: Visiting, conditions: Conditions, page: PageNumber = 1) -> R
     query = select(Study).where(*conditions).options(selectinload(Study.results).selectinload(Result.deliveries))
     with visit.store.reading() as session:
         studies, has_more = page_of(session, query.order_by(_NEWEST_FIRST), page)
-        rows = [(study, standing_of(study, names), _headline(visit, study)) for study in studies]
+        rows = [(study, status_of(study, names), _headline(visit, study)) for study in studies]
         count = select(func.count()).select_from(Study)
         total = session.scalar(count.where(*conditions))
         attention = session.scalar(count.where(Study.needs_attention))

@@ -4,17 +4,15 @@ import time
 from dataclasses import dataclass
 
 from analyzers.errors import EndonodeError
-from dicom_node.config import Config, Destination, Ehr
-from dicom_node.delivery import ehr, pacs
+from dicom_node.config.settings import Config, Destination
+from dicom_node.delivery.destination import sender_for
 from dicom_node.delivery.outcome import Kind, Outcome
 from dicom_node.delivery.queue import has_been_overtaken
-from dicom_node.delivery.succession import corrects_a_signed_version, keep_valid_result_last
-from dicom_node.documents import Documents
+from dicom_node.delivery.succession import keep_valid_result_last, parcel_of
 from dicom_node.logs import log, where_it_failed
-from dicom_node.spool import DISK_FULL
-from dicom_node.status import MAX_REFUSALS
 from dicom_node.store.database import Store
-from dicom_node.store.folder import is_disk_full
+from dicom_node.store.folder import DISK_FULL, is_disk_full
+from dicom_node.store.status import MAX_REFUSALS
 from dicom_node.store.tables import Delivery, DeliveryState
 
 
@@ -26,13 +24,14 @@ class Courier:
     def deliver(self, delivery_id: int, attempt: int) -> None:
         with self.store.writing() as session:
             delivery = session.get_one(Delivery, delivery_id)
-            result, peer = delivery.result, self._peer(delivery)
+            peer = self._peer(delivery)
             if peer is None or delivery.state != DeliveryState.PENDING or delivery.attempts != attempt:
                 return
+            delivery.was_offered |= delivery.started_at is not None  # A crash cut the last try short.
             delivery.was_tried, delivery.started_at = True, time.time()
-            documents, corrects = Documents(self.store.folder, result), corrects_a_signed_version(delivery)
+            parcel = parcel_of(self.store.folder, delivery)
         try:
-            outcome = self._send(peer, documents, corrects, delivery.edition)
+            outcome = sender_for(peer).send(self.config, peer, parcel)
         except EndonodeError as error:
             outcome = Outcome(Kind.REJECTED, str(error))
         except Exception as error:
@@ -49,6 +48,7 @@ class Courier:
             if delivery.attempts != attempt:
                 return
             delivery.attempts, delivery.detail, delivery.started_at = attempt + 1, str(outcome), None
+            delivery.was_offered |= outcome.was_offered
             if outcome.kind == Kind.DELIVERED:
                 delivery.state, delivery.delivered_at = DeliveryState.DELIVERED, time.time()
                 keep_valid_result_last(delivery)
@@ -65,11 +65,6 @@ class Courier:
 
     def _peer(self, delivery: Delivery) -> Destination | None:
         return next((peer for peer in self.config.destinations if peer.name == delivery.destination), None)
-
-    def _send(self, peer: Destination, documents: Documents, corrects: bool, edition: int) -> Outcome:
-        if isinstance(peer, Ehr):
-            return ehr.send_message(peer, documents.oru(peer, corrects=corrects, edition=edition))
-        return pacs.store_objects(peer, self.config.dicom.ae_title, documents.dicom)
 
 
 def _put_off(delivery: Delivery, peer: Destination, outcome: Outcome) -> None:

@@ -7,11 +7,11 @@ from enum import Enum
 class Kind(Enum):
     DELIVERED = "delivered"
     UNAVAILABLE = "unavailable"
-    """Down, busy or silent: tried until it is back."""
+    """The destination is down, busy or silent, and is tried until it is back."""
     REFUSED = "refused"
-    """It said no, which may pass: parked after a few tries, unless it takes nothing else either."""
+    """A refusal that may pass. It parks after a few tries, unless the destination takes nothing else either."""
     REJECTED = "rejected"
-    """It will never take this: parked at once."""
+    """A refusal for good, which parks at once."""
 
 
 @dataclass(frozen=True)

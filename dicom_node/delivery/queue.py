@@ -33,7 +33,7 @@ def next_delivery(session: Session, destination: str) -> Delivery | None:
 
 
 def has_been_overtaken(delivery: Delivery) -> bool:
-    """Then the destination works, and what it refuses is this result."""
+    """Whether a later delivery has gone through. Then the destination works, and what it refuses is this result."""
     later = select(Delivery.id).where(
         Delivery.id > delivery.id,
         Delivery.destination == delivery.destination,

@@ -1,10 +1,10 @@
 """A PACS and an EHR that listen on loopback and keep what they get."""
 
-import secrets
 import socket
 import socketserver
 import ssl
 import threading
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -14,18 +14,26 @@ from pydicom.uid import ComprehensiveSRStorage
 from pynetdicom import AE, evt
 from pynetdicom.events import Event
 
-from dicom_node.delivery.mllp import FramingError, framed, unframed
-from dicom_node.dicom_socket import VERIFICATION
+from dicom_node.net.dicom_socket import VERIFICATION
+from dicom_node.net.mllp import FramingError, framed, unframed
 from reporting.kinds import SOP_CLASSES
 
 LOOPBACK = "127.0.0.1"
+_reservations: deque[socket.socket] = deque()
+_MOST_RESERVED = 500
 
 
 def free_port() -> int:
-    """Below the ports that the system hands out, one of which could be taken before its server starts."""
-    while True:
-        with suppress(OSError), socket.create_server((LOOPBACK, 12_000 + secrets.randbelow(20_000))) as probe:
-            return int(probe.getsockname()[1])
+    """A port that stays reserved for a server of ours, so that nothing can take it before that starts.
+
+    Linux hands out no port to which a socket is bound, but a server with SO_REUSEADDR may share it.
+    """
+    _reservations.append(reservation := socket.socket())
+    reservation.bind((LOOPBACK, 0))
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    if len(_reservations) > _MOST_RESERVED:
+        _reservations.popleft().close()
+    return int(reservation.getsockname()[1])
 
 
 class LoopbackPacs:

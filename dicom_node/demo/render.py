@@ -1,4 +1,4 @@
-"""Draw a withdrawal through an inflamed colon. No model is trained on these pictures."""
+"""Draw a retraction through an inflamed colon. No model is trained on these pictures."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from analyzers.media.frames import Picture
 from analyzers.media.sources import Source
 from analyzers.progress import Progress
-from dicom_node.wrap import PlainStudy, plain_sources
+from dicom_node.files.wrap import PlainStudy, plain_sources
 from reporting.identity import Patient
 
 Field = NDArray[np.float32]

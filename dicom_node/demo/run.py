@@ -15,18 +15,18 @@ from pydicom import Dataset
 from analyzers.media.sources import Source
 from analyzers.models.pretrained import encoder_weights
 from analyzers.progress import Progress
-from dicom_node.accounts import add_user
-from dicom_node.config import Config, Pacs, load_config
+from dicom_node.admin.accounts import add_user
+from dicom_node.config.settings import Config, Pacs, load_config
 from dicom_node.demo.peers import LOOPBACK, LoopbackEhr, LoopbackPacs, free_port
 from dicom_node.demo.render import render_study
 from dicom_node.errors import OperationError
-from dicom_node.inputs import Inputs
+from dicom_node.files.inputs import Inputs
+from dicom_node.files.sender import send_study
 from dicom_node.logs import silence_libraries
-from dicom_node.sender import send_study
-from dicom_node.status import standing_of
 from dicom_node.store.database import Store
 from dicom_node.store.lookup import newest_studies
-from dicom_node.user_roles import UserRole
+from dicom_node.store.status import status_of
+from dicom_node.store.user_roles import UserRole
 
 Say = Callable[[str, str], None]
 
@@ -145,12 +145,12 @@ def _wait_for_results(node: subprocess.Popen[bytes], config: Config, progress: P
     store = Store.of(config)
     while True:
         with store.reading() as session:
-            standings = {study.id: standing_of(study) for study in newest_studies(session)}
+            statuses = {study.id: status_of(study) for study in newest_studies(session)}
             shares = [result.progress or 0 for study in newest_studies(session) for result in study.results[-1:]]
-        if all(standing.state == "delivered" or standing.needs_attention for standing in standings.values()):
-            stuck = {number: standing for number, standing in standings.items() if standing.state != "delivered"}
-            return [f"study {number} is {standing.state}: {standing.reason}" for number, standing in stuck.items()]
-        progress("The node is analyzing", sum(shares) / len(standings))
+        if all(status.state == "delivered" or status.needs_attention for status in statuses.values()):
+            stuck = {number: status for number, status in statuses.items() if status.state != "delivered"}
+            return [f"study {number} is {status.state}: {status.reason}" for number, status in stuck.items()]
+        progress("The node is analyzing", sum(shares) / len(statuses))
         _pause(node, config.data_dir.with_name("node.log"))
 
 

@@ -34,7 +34,10 @@ def _note_identities(session: Session, folder: DataFolder) -> None:
 
 
 def _restore_replaced_pictures(session: Session, folder: DataFolder) -> None:
-    """Up to revision 0002, any object replaced an earlier one under its UID. The next analysis takes both."""
+    """Bring back pictures that were replaced.
+
+    Up to revision 0002, any object replaced an earlier one under its UID. The next analysis takes both.
+    """
     replaced = select(Instance).where(
         Instance.state == InstanceState.REPLACED, Instance.file.is_not(None), Instance.order.is_(None)
     )

@@ -19,9 +19,9 @@ from dicom_node.store.folder import DataFolder, make_folder, write_durably
 from dicom_node.store.tables import Installation
 
 if TYPE_CHECKING:
-    from dicom_node.config import Config
+    from dicom_node.config.settings import Config
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. Knowing it spares every command the import of Alembic."""
 
 _WRITE_LOCK = 0x656E646F
@@ -109,7 +109,10 @@ class Store:
             complete_rows(session, self.folder)
 
     def _pair_with_folder(self, session: Session) -> None:
-        """Rows name files by number, so another database's folder would show another patient's findings."""
+        """Tie the database to its data folder.
+
+        Rows name files by number, so another database's folder would show another patient's findings.
+        """
         file, known = self.folder.pairing, session.scalar(select(Installation.id))
         if known is None and not (self.folder.root / "objects").exists():
             session.add(Installation(id=(known := uuid.uuid4().hex)))

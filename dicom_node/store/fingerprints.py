@@ -10,7 +10,7 @@ from reporting.identity import Patient
 
 class Digests(NamedTuple):
     fingerprint: str
-    """Pixels, patient and order. A PACS that forwards a study back rewrites other attributes each time."""
+    """A hash of pixels, patient and order. A PACS that forwards a study back rewrites other attributes each time."""
     pixels: str
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from dicom_node.store.tables import Result, Study
 
+DISK_FULL = "the node's disk is full"
+
 
 @dataclass(frozen=True)
 class DataFolder:
@@ -38,6 +40,11 @@ class DataFolder:
     @property
     def pairing(self) -> Path:
         return self.root / "postgresql.id"
+
+    @property
+    def trash(self) -> Path:
+        """Where files wait to be deleted, which is too slow to do under the write lock."""
+        return self.root / "trash"
 
     def lock_of(self, role: str) -> Path:
         return self.root / ("node.lock" if role == "receiver" else f"{role}.lock")

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from dicom_node.status import signing_of, standing_of
+from dicom_node.store.status import signing_of, status_of
 from dicom_node.store.tables import Delivery, InstanceState, Result, Study
 from reporting.identity import Patient
 
@@ -33,7 +33,10 @@ def update_all(session: Session) -> None:
 
 
 def name_study(study: Study, arriving: Patient | None = None) -> None:
-    """Lists show the first patient named. A search finds the study by any of them."""
+    """Set the columns that name the study.
+
+    Lists show the first patient named. A search finds the study by any of them.
+    """
     rows = () if arriving else (row for row in study.instances if row.state != InstanceState.EXCLUDED)
     claims = [
         claim for claim in (study.patient, arriving and arriving.model_dump(), *(r.patient for r in rows)) if claim
@@ -45,7 +48,7 @@ def name_study(study: Study, arriving: Patient | None = None) -> None:
 
 
 def _update_state(study: Study) -> None:
-    standing = standing_of(study)
-    study.state, study.needs_attention = standing.state, standing.needs_attention
+    status = status_of(study)
+    study.state, study.needs_attention = status.state, status.needs_attention
     if not study.is_open or study.signing != "unsigned":
         study.signing = signing_of(study)

@@ -10,7 +10,7 @@ from dicom_node.store.tables import Result, Study
 
 
 def find_study(session: Session, reference: str) -> Study:
-    """By Study Instance UID or by the number that `status` shows."""
+    """Find a study by Study Instance UID or by the number that `status` shows."""
     study = session.scalar(select(Study).where(Study.uid == reference))
     if study is None and reference.isdecimal() and len(reference) < 10:
         study = session.get(Study, int(reference))

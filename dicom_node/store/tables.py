@@ -18,11 +18,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, object_session, relationship
 
-from dicom_node.user_roles import UserRole
+from dicom_node.store.user_roles import UserRole
 
 
 class _Text(TypeDecorator[str]):
-    """PostgreSQL refuses a NUL, which a careless modality may put anywhere."""
+    """Text without NULs. PostgreSQL refuses a NUL, which a careless modality may put anywhere."""
 
     impl, cache_ok = String, True
 
@@ -80,6 +80,16 @@ class DeliveryState(StrEnum):
     """This version stays here. The destination gets the signed one that follows it."""
 
 
+class Origin(StrEnum):
+    PUSHED = "pushed"
+    UPLOADED = "uploaded"
+
+    @property
+    def is_sent_unasked(self) -> bool:
+        """Whether its results go to the destinations by themselves. An upload may be a mere trial."""
+        return self is Origin.PUSHED
+
+
 class Study(Base):
     __tablename__ = "studies"
 
@@ -89,17 +99,16 @@ class Study(Base):
     """The UID that its objects carry, if an operator split it off another study."""
     accession_number: Mapped[str] = mapped_column(index=True)
     is_open: Mapped[bool] = mapped_column(default=False, index=True)
-    """Objects have arrived that no result covers yet."""
+    """Whether objects have arrived that no result covers yet."""
     last_received_at: Mapped[float] = mapped_column(default=time.time, index=True)
     has_pixels: Mapped[bool] = mapped_column(default=False, index=True)
     is_retracted: Mapped[bool] = mapped_column(default=False)
     patient: Mapped[dict[str, Any] | None]
     order: Mapped[dict[str, Any] | None]
-    """Both are set by an operator who reconciled the study."""
+    """The patient and the order that an operator stated in reconciling the study."""
     annotations: Mapped[dict[str, Any] | None]
     """Segment times and small-bowel bounds that a person gave."""
-    is_upload: Mapped[bool] = mapped_column(default=False)
-    """It came through the console, and its results are sent only on request."""
+    origin: Mapped[Origin] = mapped_column(default=Origin.PUSHED)
 
     # For lists. They follow from the other rows.
     state: Mapped[str] = mapped_column(default="", index=True)
@@ -129,16 +138,16 @@ class Instance(Base):
     state: Mapped[InstanceState]
     detail: Mapped[str] = mapped_column(default="")
     file: Mapped[str | None]
-    """Relative to the data folder. None if refused, or deleted by retention."""
+    """The file's path, relative to the data folder. None if refused, or deleted by retention."""
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     fingerprint: Mapped[str | None]
     pixel_digest: Mapped[str | None]
-    """Both are worked out when its UID comes again or its file is deleted."""
+    """The two hashes, which are worked out when its UID comes again or its file is deleted."""
     patient: Mapped[dict[str, Any]]
     order: Mapped[dict[str, Any] | None]
-    """None for an object from before revision 0003."""
+    """The order that it claims, or None for an object from before revision 0003."""
     character_set: Mapped[str] = mapped_column(default="")
-    """From its caller's settings."""
+    """The character set from its caller's settings."""
     is_reconciled: Mapped[bool] = mapped_column(default=False)
     calling_ae: Mapped[str]
     called_ae: Mapped[str]
@@ -149,7 +158,7 @@ class Instance(Base):
 
 class Retried:
     attempts: Mapped[int] = mapped_column(default=0)
-    """Never reset, as it names the durable job of the next attempt."""
+    """The count of attempts, never reset, as it names the durable job of the next attempt."""
     failures: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float] = mapped_column(default=0)
     detail: Mapped[str] = mapped_column(default="")
@@ -165,18 +174,21 @@ class Result(Retried, Base):
     uid: Mapped[str] = mapped_column(unique=True)
     """The SR's, fixed before any work starts."""
     state: Mapped[ResultState] = mapped_column(default=ResultState.QUEUED, index=True)
-    is_withdrawal: Mapped[bool] = mapped_column(default=False)
+    is_retraction: Mapped[bool] = mapped_column(default=False)
     signed_by: Mapped[str | None]
     folder: Mapped[str | None]
-    """It begins with the UID, as numbers recur after a restore. Before revision 0003, it was named by the version."""
+    """The name of its folder.
+
+    It begins with the UID, as numbers recur after a restore. Before revision 0003, it was named by the version.
+    """
     patient: Mapped[dict[str, Any] | None]
     order: Mapped[dict[str, Any] | None]
     patient_id: Mapped[str] = mapped_column(default="", index=True)
-    """These three are what a released result goes out under."""
+    """The patient, the order and the Patient ID under which a released result goes out."""
     start_by: Mapped[float] = mapped_column(default=0)
     """The order of the queue."""
     progress: Mapped[float | None]
-    """Set from the moment that it is a worker's turn."""
+    """The share that is done, set from the moment that it is a worker's turn."""
     progressed_at: Mapped[float] = mapped_column(default=0)
     created_at: Mapped[float] = mapped_column(default=time.time)
 
@@ -194,18 +206,24 @@ class Delivery(Retried, Base):
     state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.PENDING)
     refusals: Mapped[int] = mapped_column(default=0)
     was_tried: Mapped[bool] = mapped_column(default=False)
-    """Set before the first byte is sent: from then on the destination may have the result."""
+    """Whether the destination may have the result. It is set before the first byte is sent."""
+    was_offered: Mapped[bool] = mapped_column(default=False)
+    """Whether an attempt that has ended may have reached the destination. One that found it down has not."""
     started_at: Mapped[float | None] = mapped_column(index=True)
-    """Set while an attempt is under way."""
+    """The start of the attempt that is under way, if there is one."""
     found_destination_down: Mapped[bool] = mapped_column(default=False)
     steps_aside: Mapped[bool] = mapped_column(default=False)
-    """It is refused while others are taken, so that even its patient's other studies go ahead."""
+    """Whether it is refused while others are taken, so that even its patient's other studies go ahead."""
     edition: Mapped[int] = mapped_column(default=0)
-    """Raised where a receiver must not take the message for a repeat."""
+    """A number that is raised where a receiver must not take the message for a repeat."""
     created_at: Mapped[float] = mapped_column(default=time.time)
     delivered_at: Mapped[float | None]
 
     result: Mapped[Result] = relationship(back_populates="deliveries")
+
+    @property
+    def is_unsent(self) -> bool:
+        return self.state in (DeliveryState.PENDING, DeliveryState.PARKED)
 
 
 class AuditEntry(Base):
@@ -239,10 +257,27 @@ class User(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     full_name: Mapped[str]
-    """Family^Given, as a signed report states it."""
+    """The name, as Family^Given, as a signed report states it."""
     role: Mapped[UserRole]
     password_hash: Mapped[str]
-    """Empty if the account is disabled. It is never deleted, so that its name cannot pass to someone else."""
+    """The password's hash, or "" if the account is disabled.
+
+    An account is never deleted, so that its name cannot pass to someone else.
+    """
+
+
+class UnsignedChoices(Base):
+    """What a clinician has chosen on a study's page and not signed."""
+
+    __tablename__ = "unsigned_choices"
+    __table_args__ = (UniqueConstraint("study_id", "user_id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    version: Mapped[int]
+    decisions: Mapped[dict[str, Any]]
+    comment: Mapped[str]
 
 
 class Login(Base):
@@ -257,7 +292,7 @@ class Login(Base):
 
 
 class LoginAttempt(Base):
-    """Deleted if it succeeds."""
+    """An attempt to log in, deleted if it succeeds."""
 
     __tablename__ = "login_attempts"
 

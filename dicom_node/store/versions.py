@@ -1,8 +1,7 @@
-"""A study's results follow one another as versions, and only the newest may be sent."""
+"""A study's results follow one another as versions. An automated one is sent only while it is the newest."""
 
 import time
 
-from pydantic import TypeAdapter, ValidationError
 from pydicom.uid import generate_uid
 
 from dicom_node.errors import DocumentError
@@ -10,10 +9,13 @@ from dicom_node.store.folder import DataFolder, write_durably
 from dicom_node.store.listing import name_study
 from dicom_node.store.tables import DeliveryState, Result, ResultState, Study
 from reporting.context import Report
+from reporting.stored_reports import read_report, report_json
 
-_REPORT = TypeAdapter(Report)
 _BYTES_A_SECOND_OF_WAITING = 2e6
-"""An hour of HD video lets shorter studies pass for about 45 minutes, and no longer."""
+"""The weight of a study's size in the queue.
+
+An hour of HD video lets shorter studies pass for about 45 minutes, and no longer.
+"""
 
 
 def new_version(study: Study) -> Result:
@@ -28,42 +30,43 @@ def new_version(study: Study) -> Result:
 
 
 def released_version(study: Study) -> Result:
-    """One that a person makes, with no analysis."""
+    """A version that a person makes, with no analysis."""
     result = new_version(study)
     result.study_id, result.state = study.id, ResultState.RELEASED
     return result
 
 
 def move_to_new_folder(result: Result) -> None:
-    """For the next attempt, where a frozen process could wake and write into the folder of the last."""
+    """Name a new folder for the next attempt, since a frozen process could wake and write into the last."""
     result.folder = f"{result.uid}-{result.attempts}"
 
 
-def cancel_unsent(study: Study) -> None:
-    """A withdrawal is exempt: it must reach everyone who may hold the wrong result."""
+def cancel_unsent(study: Study, *, signed_too: bool = False) -> None:
+    """Cancel what a newer version overtakes. A signature is always delivered, and so is a retraction."""
     for result in study.results:
         if result.state == ResultState.QUEUED:
             result.state = ResultState.SUPERSEDED
-        for delivery in () if result.is_withdrawal else result.deliveries:
-            if delivery.state in (DeliveryState.PENDING, DeliveryState.PARKED, DeliveryState.UNSIGNED):
-                delivery.state = DeliveryState.CANCELLED
+        if not result.is_retraction and (signed_too or not result.signed_by):
+            for delivery in result.deliveries:
+                if delivery.is_unsent or delivery.state == DeliveryState.UNSIGNED:
+                    delivery.state = DeliveryState.CANCELLED
 
 
-def standing_results(study: Study) -> list[Result]:
-    """Those that some destination may hold and that no withdrawal has followed."""
-    standing: list[Result] = []
+def results_in_force(study: Study) -> list[Result]:
+    """The versions that a destination may hold or is sure to get, and that no retraction has followed."""
+    in_force: list[Result] = []
     for result in study.results:
-        if result.is_withdrawal:
-            standing = []
-        elif any(delivery.was_tried for delivery in result.deliveries):
-            standing.append(result)
-    return standing
+        if result.is_retraction:
+            in_force = []
+        elif any(row.was_tried or (result.signed_by and row.is_unsent) for row in result.deliveries):
+            in_force.append(result)
+    return in_force
 
 
 def analysis_behind(result: Result) -> Result:
-    """The version whose folder has the pictures, which a signature or a withdrawal does not copy."""
+    """The version whose folder has the pictures, which a signature or a retraction does not copy."""
     earlier = result.study.results[: result.version]
-    return next(row for row in reversed(earlier) if not row.signed_by and not row.is_withdrawal)
+    return next(row for row in reversed(earlier) if not row.signed_by and not row.is_retraction)
 
 
 def note_identity(result: Result, report: Report) -> None:
@@ -73,15 +76,15 @@ def note_identity(result: Result, report: Report) -> None:
 
 
 def save_report(folder: DataFolder, result: Result, report: Report) -> None:
-    write_durably(folder.of_result(result) / "report.json", _REPORT.dump_json(report))
+    write_durably(folder.of_result(result) / "report.json", report_json(report))
 
 
 def load_report(folder: DataFolder, result: Result) -> Report:
-    """Refuses a report that is not this row's, however it came into the folder."""
+    """The result's report. One that is not this row's is refused, however it came into the folder."""
     remedy = "restore its folder, or run `endonode reanalyze`"
     try:
-        report = _REPORT.validate_json((folder.of_result(result) / "report.json").read_bytes())
-    except (FileNotFoundError, ValidationError) as error:
+        report = read_report((folder.of_result(result) / "report.json").read_bytes())
+    except (FileNotFoundError, ValueError) as error:
         raise DocumentError(f"the report of version {result.version} is missing or damaged: {remedy}") from error
     context = report.context
     is_same_study = context.study_instance_uid.replace("\0", " ") == result.study.uid

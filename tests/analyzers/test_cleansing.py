@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analyzers.annotations import Annotations, parse_bounds
-from analyzers.cleansing_rules import Verdicts
+from analyzers.cleansing.rules import hidden_shares, overall_grade, third_grade
 from analyzers.findings import Site
 from tests.support import objects
 from tests.support.findings import capsule_frames, named, stills, values
@@ -15,28 +15,26 @@ def third(hidden, clean=5):
     return [2] * hidden + [clean] * (100 - hidden)
 
 
+def grades_of(scores):
+    return [third_grade(share) for share in hidden_shares(scores)]
+
+
 @pytest.mark.parametrize(("hidden", "grade"), [(4, 1), (5, 2), (15, 2), (16, 3), (25, 3), (26, 4)])
 def test_a_thirds_grade_follows_table_1(hidden, grade):
-    assert Verdicts.of(third(0) + third(hidden) + third(0)).third_grades == [1, grade, 1]
+    assert grades_of(third(0) + third(hidden) + third(0)) == [1, grade, 1]
 
 
 @pytest.mark.parametrize(
     ("hidden", "grade"), [((0, 10, 10), "A"), ((10, 10, 10), "B"), ((0, 20, 30), "B"), ((0, 30, 30), "C")]
 )
 def test_the_overall_grade_follows_table_1(hidden, grade):
-    assert Verdicts.of([score for share in hidden for score in third(share)]).overall_grade == grade
-
-
-def test_verdicts_that_disagree_give_none():
-    assert Verdicts.of(third(30) * 3).adequate is None
-    assert Verdicts.of(third(10, clean=3) * 3).adequate is None
+    assert overall_grade(grades_of([score for share in hidden for score in third(share)])) == grade
 
 
 @given(st.lists(st.integers(1, 5), min_size=3, max_size=60), st.integers(0, 59))
-def test_a_cleaner_frame_never_worsens_a_verdict(scores, place):
-    before, after = Verdicts.of(scores), Verdicts.of([5 if n == place else score for n, score in enumerate(scores)])
-    assert after.mean >= before.mean
-    assert after.overall_grade <= before.overall_grade
+def test_a_cleaner_frame_never_worsens_the_grade(scores, place):
+    cleaner = [5 if n == place else score for n, score in enumerate(scores)]
+    assert overall_grade(grades_of(cleaner)) <= overall_grade(grades_of(scores))
 
 
 @pytest.mark.parametrize(
@@ -66,14 +64,14 @@ def test_bounds_make_it_a_finding_of_the_small_bowel(analyze, bounds):
     recording = objects.film(capsule_frames(dirty=30, clean=60) + capsule_frames(dirty=30))
     findings = analyze(recording, annotations=Annotations(small_bowel=parse_bounds(bounds)))
     (mean,) = named(findings, "mean_score")
-    assert (mean.site, mean.value > 4.5, mean.notes[0]) == (Site.SMALL_INTESTINE, True, "Over 60 frames.")
+    assert (mean.site, mean.value > 4.5, mean.notes[0].text) == (Site.SMALL_INTESTINE, True, "Over 60 frames.")
 
 
 def test_a_folder_of_frames_is_a_recording_in_its_order_without_its_junk(analyze):
     pictures = [*capsule_frames(clean=80, dirty=40), np.full((224, 224, 3), 255, np.uint8)]
     findings = analyze(*(objects.still(picture, InstanceNumber=n) for n, picture in enumerate(pictures, start=1)))
     assert values(findings, "third_grade") == [1, 1, 4]
-    assert named(findings, "mean_score")[0].notes[0].startswith("Over 120 frames")
+    assert named(findings, "mean_score")[0].notes[0].text.startswith("Over 120 frames")
 
 
 def test_a_few_stills_get_scores_and_no_verdict(analyze):

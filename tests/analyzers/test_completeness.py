@@ -11,7 +11,7 @@ from analyzers.media.header import read_header
 from analyzers.media.skimming import skimmed_frames
 from analyzers.media.sources import Source
 from analyzers.media.video import video_frames
-from dicom_node.wrap import PlainStudy, plain_sources, write_dicom
+from dicom_node.files.wrap import PlainStudy, plain_sources, write_dicom
 from tests.support import files, objects
 
 PICTURES = [np.roll(objects.drawn_colon()[200:296, 200:328], 3 * number, axis=1) for number in range(60)]

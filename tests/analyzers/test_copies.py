@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydicom.encaps import encapsulate
 
-from analyzers.copies import distinct
+from analyzers.frames.copies import distinct
 from analyzers.media.sources import Source
 from analyzers.progress import no_progress
 from analyzers.request import Request

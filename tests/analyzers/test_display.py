@@ -9,12 +9,12 @@ import pytest
 from PIL import Image, ImageOps
 
 from analyzers.errors import MediaError
-from analyzers.evidence import Gallery
-from analyzers.looks import Look
+from analyzers.frames.candidates import CandidateFrame
+from analyzers.frames.evidence import Gallery
 from analyzers.media.header import read_header
 from analyzers.media.pictures import read_mask, read_picture
 from analyzers.media.sources import Source
-from dicom_node.wrap import PlainStudy, plain_sources, write_dicom
+from dicom_node.files.wrap import PlainStudy, plain_sources, write_dicom
 from tests.support import files, objects
 
 SD, HD = (720, 576), (1280, 720)
@@ -133,14 +133,18 @@ def test_a_picture_stands_upright_while_its_mask_and_outline_fit_the_stored_pixe
         assert_alike(picture, upright)
     assert plain_sources([tmp_path / "file"], PlainStudy())[0].header.Columns == 96
 
-    look = Look("1", paths[0][0], {}, lesion, seeks_text=False)
-    assert look.picture[look.given_mask].mean(axis=0) == pytest.approx(stored[9, 13], abs=8)
-    outline = np.array(Gallery().cite(look.shot, lesion=look.mucosa.place(look.given_mask)).outline) * (96, 64)
+    candidate = CandidateFrame("1", paths[0][0], {}, lesion, seeks_text=False)
+    assert candidate.picture[candidate.given_mask].mean(axis=0) == pytest.approx(stored[9, 13], abs=8)
+    outline = np.array(
+        Gallery().cite(candidate.capture, lesion=candidate.mucosa.place(candidate.given_mask)).outline
+    ) * (96, 64)
     assert [*outline.min(axis=0), *outline.max(axis=0)] == pytest.approx([12, 8, 36, 24], abs=1)
     (mask := tmp_path / "mask").write_bytes(files.picture(lesion))
-    assert np.array_equal(read_mask(mask, over=tmp_path / "file"), look.given_mask)
+    assert np.array_equal(read_mask(mask, over=tmp_path / "file"), candidate.given_mask)
     if orientation > 4:  # Its shape tells that this one was drawn on the upright picture.
-        assert np.array_equal(Look("1", paths[0][0], {}, look.given_mask).given_mask, look.given_mask)
+        assert np.array_equal(
+            CandidateFrame("1", paths[0][0], {}, candidate.given_mask).given_mask, candidate.given_mask
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,17 @@
 import pytest
 
-from analyzers.evidence import Shot
-from analyzers.examination import settle
-from analyzers.samples import Sample
-from dicom_node.rules import Rule, rule_for
+from analyzers.frames.evidence import Capture
+from analyzers.frames.examination import settle
+from analyzers.frames.samples import Sample
+from dicom_node.config.rules import Rule, rule_for
 from tests.support import objects
 from tests.support.findings import named, stills, subscore, values
 from tests.support.requirements import real
 
 
 def settled(colon_odds, declared=None, **attributes):
-    shot = Shot("1", 1, None, b"", (0, 0, 1, 1))
-    samples = [Sample(shot, True, "white-light", {"colonoscopy": p, "gastroscopy": 1 - p}) for p in colon_odds]
+    capture = Capture("1", 1, None, b"", (0, 0, 1, 1))
+    samples = [Sample(capture, True, "white-light", {"colonoscopy": p, "gastroscopy": 1 - p}) for p in colon_odds]
     settle(samples, [objects.still(**attributes)], declared)
     return "".join(sample.examination[0] for sample in samples)
 
@@ -69,7 +69,7 @@ def test_colitis_suggests_k51_with_its_caveat_and_top_pictures(analyze):
     (suggestion,) = named(analyze(*stills(real("colitis", 4, mayo="2"))), "suggestion")
     assert (suggestion.value, len(suggestion.evidence)) == ("K51", 3)
     assert all(evidence.overlay for evidence in suggestion.evidence)
-    assert "other colitis" in suggestion.notes[-1]
+    assert "other colitis" in suggestion.notes[-1].text
 
 
 KNOWN_MISS = pytest.mark.xfail(reason="the starter lesion model takes two of these cecal poles for polyps")

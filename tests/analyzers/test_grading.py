@@ -36,7 +36,7 @@ def test_a_short_severe_stretch_decides_and_the_mean_stands_beside_it(analyze, s
 def test_one_odd_window_does_not_decide_and_is_mentioned(analyze, severe, healthy):
     finding = subscore(analyze(objects.film(held(healthy, 10) + held(severe, 5) + held(healthy, 10))))
     assert finding.value == 0
-    assert any("scored higher" in note for note in finding.notes)
+    assert any("scored higher" in note.text for note in finding.notes)
 
 
 def test_the_one_sharp_second_of_a_window_is_found(analyze, severe):

@@ -15,7 +15,7 @@ from pydicom.pixels import convert_color_space
 from analyzers.errors import MediaError
 from analyzers.media.header import check_header_dimensions, items_in, read_header
 from analyzers.media.sources import Source
-from dicom_node.sender import _as_dicom
+from dicom_node.files.sender import _as_dicom
 from tests.support import files, objects
 
 PICTURE = files.corners()

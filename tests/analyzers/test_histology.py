@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-from analyzers import patch_method
-from analyzers.histology import decide
-from analyzers.histology_models import Opinion
 from analyzers.media.mucosa import Mucosa
 from analyzers.media.sources import Source
-from analyzers.patch_method import Region
+from analyzers.polyps import patch_method
+from analyzers.polyps.analysis import decide
+from analyzers.polyps.models import Opinion
+from analyzers.polyps.patch_method import Region
 from analyzers.request import Request
 from tests.support import objects
 from tests.support.findings import held, named, stills, values
@@ -107,7 +107,7 @@ def test_polyps_are_outlined_where_the_endoscopists_drew_them(analyze, histology
     calls = [lesion.value for lesion in lesions]
     assert calls.count(histology) >= 4
     assert len(calls) - calls.count(histology) - calls.count("indeterminate") <= 1
-    assert all(("serrated" in " ".join(lesion.notes)) == (lesion.value == "non-neoplastic") for lesion in lesions)
+    assert all(("serrated" in str(lesion.notes)) == (lesion.value == "non-neoplastic") for lesion in lesions)
     assert values(findings, "suggestion") == ["K63.5"]
 
 
@@ -122,7 +122,7 @@ def test_a_given_mask_is_used_in_place_of_the_search(pipeline, tmp_path, healthy
 def test_a_polyp_in_enhanced_light_is_indeterminate(analyze):
     lesions = named(analyze(*stills(real("readability", 8, view="enhanced-light"))), "lesion")
     assert lesions
-    assert {(lesion.value, "enhanced light" in lesion.notes[0]) for lesion in lesions} == {("indeterminate", True)}
+    assert {(lesion.value, "enhanced light" in lesion.notes[0].text) for lesion in lesions} == {("indeterminate", True)}
 
 
 def test_one_polyp_through_a_video_is_one_lesion(pipeline):

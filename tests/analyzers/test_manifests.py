@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from analyzers.datasets.manifest import read_manifest, with_folds
+from analyzers.datasets.picking import Picker
 from analyzers.errors import ManifestError
 from analyzers.findings import Site
 from analyzers.media.frames import resize_mask
 from analyzers.media.pictures import read_mask, read_picture
 from analyzers.progress import no_progress
 from analyzers.training.features import Workspace
-from analyzers.training.manifest import read_manifest, with_folds
-from analyzers.training.picking import Picker
 from analyzers.training.run import recipe_of, train
+from analyzers.validation.tasks import task_named
 from tests.support import objects
 from tests.support.findings import captioned, held
 from tests.support.requirements import real
@@ -92,7 +93,7 @@ def test_hyperkvasir_serves_three_tasks(tmp_path):
 
 def picked(pipeline, folder, text, task="mayo"):
     (folder / "manifest.csv").write_text(text)
-    return Picker(task, pipeline.models, folder / "frames").pictures(
+    return Picker(task, task_named(task).picking, pipeline.models, folder / "frames").pictures(
         rows_of(folder / "manifest.csv", task), no_progress
     )
 
@@ -121,7 +122,9 @@ def test_the_sites_own_segment_names_count_in_the_manifest_and_on_the_screen(pip
     (tmp_path / "manifest.csv").write_text("file,label,segment\nv.mp4,3,Mastdarm\n")
     names = {Site.CECUM: ["Blinddarm"], Site.RECTUM: ["Mastdarm"]}
     rows = read_manifest(tmp_path / "manifest.csv", recipe_of("mayo").labels, "mayo", names)
-    (found,), _ = Picker("mayo", pipeline.models, tmp_path / "frames", names).pictures(rows, no_progress)
+    (found,), _ = Picker("mayo", task_named("mayo").picking, pipeline.models, tmp_path / "frames", names).pictures(
+        rows, no_progress
+    )
     assert (found.segment, shows(found, severe)) == (Site.RECTUM, True)
 
 

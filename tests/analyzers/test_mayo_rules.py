@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analyzers.mayo_rules import Severity, worst_confident, worst_run
+from analyzers.mayo.rules import Severity, worst_confident, worst_run
 
 severities = st.lists(st.floats(0, 1), min_size=3, max_size=3).map(lambda p: Severity(tuple(sorted(p, reverse=True))))
 

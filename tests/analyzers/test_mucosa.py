@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from analyzers.evidence import as_jpeg
+from analyzers.frames.evidence import as_jpeg
 from analyzers.media.frames import resize
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.media.pictures import read_picture

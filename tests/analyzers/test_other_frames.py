@@ -7,12 +7,12 @@ import pytest
 from matplotlib.cbook import get_sample_data
 
 from analyzers.findings import Site
-from analyzers.looks import Look
+from analyzers.frames.candidates import CandidateFrame
+from analyzers.frames.spot_checks import spots
 from analyzers.media.frames import Frame, resize
 from analyzers.media.pictures import read_picture
 from analyzers.media.sources import Source
 from analyzers.request import Request
-from analyzers.spot_checks import spots
 from tests.support import objects
 from tests.support.findings import SIZE, capsule_frames, named, subscore, values
 
@@ -32,14 +32,14 @@ def shows_only_endoscopy(pipeline, analysis):
     jpegs = [*analysis.timeline_pictures.values()]
     jpegs += {analysis.pictures[seen.picture] for found in analysis.findings.findings for seen in found.evidence}
     frames = (Frame(1, None, lambda jpeg=jpeg: read_picture(io.BytesIO(jpeg))) for jpeg in jpegs)
-    return bool(jpegs) and all(Look("", frame, pipeline.models).is_endoscopy for frame in frames)
+    return bool(jpegs) and all(CandidateFrame("", frame, pipeline.models).is_endoscopy for frame in frames)
 
 
 def test_only_endoscopy_has_a_picture_on_the_timeline(pipeline, analysis_of, severe, healthy):
     analysis = analysis_of(objects.jpeg_frames([face(), severe, healthy, face()], **A_WINDOW_EACH))
     grade = subscore(analysis.findings)
     assert [point.has_picture for point in grade.timeline] == [False, True, True, False]
-    assert {grade.picture_at(point) for point in grade.timeline} == {None, *analysis.timeline_pictures}
+    assert {point.picture for point in grade.timeline} == {None, *analysis.timeline_pictures}
     assert shows_only_endoscopy(pipeline, analysis)
 
 
@@ -79,7 +79,7 @@ def test_a_short_stretch_within_a_capsule_recording_is_named(analyze, severe):
 
 
 def test_a_still_from_other_equipment_among_a_capsules_is_named(analyze, severe, monkeypatch):
-    monkeypatch.setattr("analyzers.examination._CAPSULE_STILLS", 5)
+    monkeypatch.setattr("analyzers.frames.examination._CAPSULE_STILLS", 5)
     pictures = [*capsule_frames(clean=5), severe, *capsule_frames(clean=5)]
     sent = [objects.still(picture, InstanceNumber=number) for number, picture in enumerate(pictures, start=1)]
     assert f"first in object {sent[5].SOPInstanceUID}." in analyze(*sent).notes[0]

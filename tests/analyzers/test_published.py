@@ -8,13 +8,13 @@ import torch
 from monai.visualize import GradCAM
 from PIL import Image
 
+from analyzers.cleansing.published_recipe import tolerant_loss
 from analyzers.models.folder import ModelChoice, load_model
 from analyzers.models.published_networks import CellResNet
 from analyzers.pipeline import Pipeline
 from analyzers.progress import no_progress
 from analyzers.request import Request
 from analyzers.training.features import Schedule, Workspace
-from analyzers.training.published.cleansing import tolerant_loss
 from analyzers.training.published.transforms import from_patch_library
 from analyzers.training.run import train
 from tests.support import objects
@@ -30,14 +30,17 @@ def served(task, folder, dataset, examination="colonoscopy", mask=None):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "count", "schedule"),
-    [("weak-labels", 18, {"depth": 18, "side": 64, "epochs": 8}), ("uc-former", 9, {"side": 56, "epochs": 4})],
+    ("recipe", "repeats", "schedule"),
+    [("weak-labels", 16, {"depth": 18, "side": 64, "epochs": 3}), ("uc-former", 6, {"side": 56, "epochs": 3})],
 )
-def test_mayo(tmp_path, severe, recipe, count, schedule):
-    assert figure(trained("mayo", tmp_path, colitis(count, ("0", "3")), recipe, **schedule), "AUROC >= 2") > 0.8
-    (grade,) = named(served("mayo", tmp_path, objects.still(severe)), "subscore")
-    assert grade.evidence[0].overlay
-    assert grade.value in (0, 3, None)
+def test_mayo(tmp_path, recipe, repeats, schedule):
+    """Neighbouring grades, as the node declines to choose between distant ones unless a model is sure."""
+    shares = {2: 0.4, 3: 0.9}
+    rows = [(objects.drawn_colon(share + n / 200), grade, None) for grade, share in shares.items() for n in range(6)]
+    assert figure(trained("mayo", tmp_path, rows * repeats, recipe, **schedule), "AUROC >= 3") > 0.8
+    for expected, share in shares.items():
+        (grade,) = named(served("mayo", tmp_path, objects.still(objects.drawn_colon(share + 0.0125))), "subscore")
+        assert (grade.value, bool(grade.evidence[0].overlay)) == (expected, True), grade.at_least
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
@@ -59,7 +62,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     assert next(step for step in stages if step[0].startswith("Training")) == ("Training Mayo without fold 1", 2 / 3)
 
 
-def test_codes_from_examinations(tmp_path, severe):
+def test_codes_from_examinations(tmp_path):
     write_manifest(tmp_path, colitis(6, ("0", "3")))
     # The first examination has 25 pictures, and 5 examinations have a code that is too rare.
     rows = [(n % 12, ("none" if n % 12 < 6 else "K51" + ";K57" * (n < 11)), n) for n in range(132)] + [
@@ -103,7 +106,10 @@ def test_cleansing_takes_its_cut_off_from_recordings(tmp_path):
     assert 1.8 < card.settings["cut_off"] < 4.2
     findings = served("cleansing", tmp_path, objects.film([objects.drawn_colon(0.1)] * 30), "capsule")
     (verdict,) = named(findings, "adequate_by_own_cut_off")
-    assert (verdict.value, verdict.notes) == (True, [f"The cut-off is {card.settings['cut_off']}."])
+    assert (verdict.value, [note.text for note in verdict.notes]) == (
+        True,
+        [f"The cut-off is {card.settings['cut_off']}."],
+    )
 
 
 def test_histology_patches(tmp_path):

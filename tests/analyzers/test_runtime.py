@@ -70,10 +70,10 @@ def test_the_exhaustive_mode_finds_a_readable_frame_between_the_samples(analyze,
 
 
 def test_a_long_capsule_recording_is_sampled_evenly(analyze, monkeypatch):
-    monkeypatch.setattr("analyzers.cleansing._MOST_SCORED", 50)
+    monkeypatch.setattr("analyzers.cleansing.scan._MOST_SCORED", 50)
     recording = objects.jpeg_frames(capsule_frames(clean=100, dirty=50), FrameTime=5000)
     sampled = analyze(recording)
-    assert "One frame in 3 was scored." in sampled.findings[0].notes
+    assert "One frame in 3 was scored." in [note.text for note in sampled.findings[0].notes]
     assert values(sampled, "mean_score") == pytest.approx(
         values(analyze(recording, exhaustive=True), "mean_score"), abs=0.1
     )

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analyzers.findings import Site
-from analyzers.mayo_models import Graded
-from analyzers.mayo_rules import Severity, worst_run
-from analyzers.samples import Sample
-from analyzers.second_look import Examined, SecondLook
+from analyzers.frames.analyzer import Examined
+from analyzers.frames.samples import Sample
+from analyzers.mayo.models import Graded
+from analyzers.mayo.rules import Severity, worst_run
+from analyzers.mayo.second_look import SecondLook
 from tests.support import objects
 from tests.support.findings import SIZE, held, named, subscore
 from tests.support.requirements import real
@@ -76,9 +77,9 @@ def test_a_doubtful_window_is_graded_on_its_best_frame_as_in_the_exhaustive_mode
     frames[0] = cv2.add(frames[0], np.random.default_rng(0).integers(0, 12, severe.shape, np.uint8))
     film = objects.film(frames)
     best = subscore(analyze(film, exhaustive=True))
-    monkeypatch.setattr("analyzers.second_look._LONE_MARGIN", 0)
+    monkeypatch.setattr("analyzers.mayo.second_look._LONE_MARGIN", 0)
     assert subscore(analyze(film)).evidence[0].frame != best.evidence[0].frame
-    monkeypatch.setattr("analyzers.second_look._LONE_MARGIN", 1)
+    monkeypatch.setattr("analyzers.mayo.second_look._LONE_MARGIN", 1)
     found = subscore(analyze(film))
     assert (found.evidence[0].frame, found.at_least) == (best.evidence[0].frame, best.at_least)
 
@@ -88,7 +89,7 @@ def test_a_frame_that_was_chosen_at_a_glance_is_graded_and_shown_without_its_tex
     frames = held(cv2.GaussianBlur(severe, (0, 0), 3), 5)
     frames[10] = named_frame
     frames[0] = cv2.add(frames[0], np.random.default_rng(0).integers(0, 30, severe.shape, np.uint8))
-    monkeypatch.setattr("analyzers.second_look._LONE_MARGIN", 1)
+    monkeypatch.setattr("analyzers.mayo.second_look._LONE_MARGIN", 1)
     film = objects.film(frames)
     found, best = subscore(analyze(film)), subscore(analyze(film, exhaustive=True))
     assert (found.evidence[0].frame, found.at_least) == (11, best.at_least)
@@ -97,8 +98,8 @@ def test_a_frame_that_was_chosen_at_a_glance_is_graded_and_shown_without_its_tex
 def test_a_polyp_that_the_first_frame_showed_is_not_lost(analyze, severe, monkeypatch):
     polyp = objects.load(real("histology", 1, histology="neoplastic")[0], SIZE)
     frames = held(polyp, 4) + held(severe, 1)
-    monkeypatch.setattr("analyzers.second_look._LONE_MARGIN", 1)
-    monkeypatch.setattr("analyzers.pipeline.best_look", lambda candidates, first: candidates[-1])
+    monkeypatch.setattr("analyzers.mayo.second_look._LONE_MARGIN", 1)
+    monkeypatch.setattr("analyzers.pipeline.best_frame", lambda candidates, first: candidates[-1])
     findings = analyze(objects.film(frames), examination="colonoscopy")
     assert subscore(findings).evidence[0].frame > 20
     assert max(cited.frame for cited in named(findings, "lesion")[0].evidence) <= 20

@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 from pydicom import Dataset
 
 from analyzers.annotations import Annotations, parse_bounds, read_segments
+from analyzers.derivation import derive
 from analyzers.errors import ManifestError
-from analyzers.evidence import Shot
 from analyzers.findings import Site
-from analyzers.mayo import mayo_findings
-from analyzers.mayo_models import Graded
+from analyzers.frames.evidence import Capture
+from analyzers.frames.samples import Recording, Sample, Study
+from analyzers.mayo.analysis import mayo_findings
+from analyzers.mayo.models import Graded
 from analyzers.progress import no_progress
-from analyzers.samples import Recording, Sample, Study
-from analyzers.vocabulary import Vocabulary
+from analyzers.segment_names import Vocabulary
 from tests.support import objects
 from tests.support.findings import captioned, held, named, subscore
 
@@ -46,7 +47,7 @@ def test_two_segments_at_once_are_none():
 
 def test_a_list_of_times_as_a_spreadsheet_saves_it(tmp_path):
     (tmp_path / "times.csv").write_bytes(
-        "\ufeffWithdrawal\r\nStart;Segment\r\n1:02:03;Rektum\r\n;\r\n12,5;Zökum\r\n".encode()
+        "\ufeffRetraction\r\nStart;Segment\r\n1:02:03;Rektum\r\n;\r\n12,5;Zökum\r\n".encode()
     )
     assert read_segments(tmp_path / "times.csv", VOCABULARY) == [(12.5, Site.CECUM), (3723, Site.RECTUM)]
 
@@ -118,13 +119,13 @@ def test_naming_segments_never_lowers_the_overall_grade(frames):
     def grades(with_sites):
         measured = []
         for index, (probabilities, site, is_video) in enumerate(frames):
-            shot = Shot(
+            capture = Capture(
                 "1.1" if is_video else f"1.2.{index}", index + 1, 5.0 * index if is_video else None, JPEG, (0, 0, 1, 1)
             )
-            sample = Sample(shot, True, "white-light", {}, "colonoscopy", site if with_sites else Site.UNKNOWN)
+            sample = Sample(capture, True, "white-light", {}, "colonoscopy", site if with_sites else Site.UNKNOWN)
             measured.append((sample, Graded(probabilities, lambda *_: np.zeros((2, 2), np.float32))))
         study = Study(Annotations(), no_progress, [], [Recording([], [sample for sample, _ in measured])])
-        return [finding.value for finding in mayo_findings(measured, study) if finding.name == "subscore"]
+        return [finding.value for finding in derive(mayo_findings(measured, study), {}) if finding.name == "subscore"]
 
     (plain,), (overall, *segments) = grades(False), grades(True)
     known = [grade for grade in [plain, *segments] if grade is not None]

@@ -9,7 +9,7 @@ from analyzers.media import frame_groups
 from analyzers.media.skimming import skimmed_frames
 from analyzers.media.video import pixels_of, video_frames
 from analyzers.media.windows import windows
-from analyzers.parallel import THREADS, in_parallel
+from analyzers.utilities.parallel import THREADS, in_parallel
 from tests.support import objects
 
 COUNT = 90

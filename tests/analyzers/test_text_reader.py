@@ -5,7 +5,7 @@ import pytest
 from analyzers.media import text_reader
 from analyzers.media.mucosa import extract_mucosa
 from analyzers.media.text_reader import TextReader
-from analyzers.vocabulary import Vocabulary
+from analyzers.segment_names import Vocabulary
 from tests.support import objects
 
 PANEL, ACROSS_THE_EDGE, OVER_THE_VIEW = (10, 300), (150, 300), (380, 300)

@@ -67,7 +67,8 @@ def test_lesions_learn(tmp_path):
     assert figure(trained("lesions", tmp_path, rows), "Dice") > 0.6
 
 
-def test_cleansing_learns_from_the_papers_channels(tmp_path):
+def test_cleansing_learns_from_the_papers_channels(tmp_path, monkeypatch):
+    monkeypatch.setattr("analyzers.cleansing.coverage_recipes._BATCH", 10)  # A fold trains on ten pictures.
     hidden = {"1": 0.9, "2": 0.6, "3": 0.38, "4": 0.2, "5": 0.0}
     rows = [(murky(share, seed), score, None) for score, share in hidden.items() for seed in range(3)]
     assert figure(trained("cleansing", tmp_path, rows, "gray-s-b"), "Quadratic kappa") > 0.6

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from analyzers.datasets.manifest import Example
 from analyzers.models.folder import ModelChoice
 from analyzers.progress import no_progress
-from analyzers.training.manifest import Example
-from analyzers.training.metrics import auroc
 from analyzers.validation.evaluate import Evaluation
 from analyzers.validation.measures import measures_of
+from analyzers.validation.metrics import auroc
 from analyzers.validation.questions import Question
 from tests.support import objects
 from tests.support.findings import captioned, held

@@ -7,7 +7,7 @@ import pytest
 import trustme
 from sqlalchemy import update
 
-from dicom_node.config import load_config
+from dicom_node.config.settings import load_config
 from dicom_node.console import actions, deliveries, oversight, study, uploads, worklist
 from dicom_node.console.server import Server
 from dicom_node.demo.peers import free_port

@@ -9,12 +9,12 @@ from zipfile import ZipFile
 import numpy as np
 from matplotlib.cbook import get_sample_data
 
-from analyzers.evidence import as_jpeg
 from analyzers.findings import timeline_name
+from analyzers.frames.evidence import as_jpeg
 from analyzers.media.frames import resize
 from analyzers.media.pictures import read_picture
 from tests.support import objects
-from tests.support.console import logged_in, with_console
+from tests.support.console import logged_in
 from tests.support.findings import SIZE, stills
 from tests.support.requirements import real
 
@@ -22,17 +22,22 @@ from tests.support.requirements import real
 def as_stored_by_0_2_2(folder, pictures):
     """It kept a picture of every still, and did not say which of them are endoscopy."""
     report = folder / "report.json"
-    report.write_text(re.sub(r',"has_picture":\w+', "", report.read_text()))
+    stored = json.loads(re.sub(r',"has_picture":\w+', "", report.read_text()))
+    stored["withdrawal"] = stored.pop("retraction")
+    for finding in stored["findings"]["findings"]:
+        del finding["id"], finding["note_kinds"]
+    report.write_text(json.dumps(stored))
     with ZipFile(folder / "timeline.zip", "a") as archive:
         for name in pictures.keys() - archive.namelist():
             archive.writestr(name, as_jpeg(pictures[name]))
 
 
-def test_an_older_results_face_is_not_shown_and_only_its_colon_is_exported(node, tmp_path):
+def test_an_older_results_face_is_not_shown_and_only_its_colon_is_exported(running_node, tmp_path):
+    node = running_node
     face = objects.load(get_sample_data("grace_hopper.jpg", asfileobj=False), SIZE)
     colon, upper = stills(real("findings", 4, finding="cecum")), stills(real("findings", 3, finding="pylorus"))
     portrait = objects.still(face, InstanceNumber=9)
-    with_console(node).push(*colon, *upper, portrait)
+    node.push(*colon, *upper, portrait)
     node.reaches("delivered")
     (folder,) = (file.parent for file in node.data.rglob("timeline.zip"))
     name = timeline_name(portrait.SOPInstanceUID, 1)

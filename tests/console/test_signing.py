@@ -3,16 +3,16 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+from analyzers.datasets.manifest import read_manifest
 from analyzers.findings import Site
+from analyzers.mayo.tuned_recipe import LABELS
 from analyzers.media.pictures import read_picture
 from analyzers.media.text_reader import TextReader
 from analyzers.models.folder import ModelChoice, load_model
-from analyzers.training.manifest import read_manifest
-from analyzers.training.mayo import LABELS
-from dicom_node.config import Storage
-from dicom_node.retention import apply_retention
+from dicom_node.admin.retention import apply_retention
+from dicom_node.config.settings import Storage
 from tests.support import objects
-from tests.support.console import logged_in, with_console
+from tests.support.console import OVERALL, as_fields, logged_in, with_console
 from tests.support.findings import captioned, held
 from tests.support.node import parse, wait_for
 from tests.support.postgres import on_both_databases
@@ -48,7 +48,7 @@ def test_a_held_destination_gets_only_signed_versions_and_a_late_object_replaces
     assert "outdated" in node.command("status", "--attention").stdout
     assert "must be signed" in node.command("resend", "1").stderr
     assert (len(node.pacs.reports), statuses(node)) == (2, ["F"])
-    client.sign(finding_0="to-1")
+    client.sign(decisions={OVERALL: "to-1"})
     node.reaches("delivered")
     assert statuses(node) == ["F", "C"]
     assert node.pacs.reports[1].SOPInstanceUID in str(node.pacs.reports[2].PredecessorDocumentsSequence[0])
@@ -62,11 +62,12 @@ def test_a_held_destination_gets_only_signed_versions_and_a_late_object_replaces
 
 
 @on_both_databases
-def test_of_two_who_sign_at_once_one_is_told(node):
-    with_console(node).push(objects.still(colitis()))
+def test_of_two_who_sign_at_once_one_is_told(running_node):
+    node = running_node
+    node.push(objects.still(colitis()))
     node.reaches("delivered")
     clients = [logged_in(node, name) for name in ("first", "second")]
-    forms = [client.get("/studies/1").fields() | {"finding-0": f"to-{n}"} for n, client in enumerate(clients)]
+    forms = [client.get("/studies/1").fields() | as_fields({OVERALL: f"to-{n}"}) for n, client in enumerate(clients)]
     with ThreadPoolExecutor(2) as pool:
         pages = list(pool.map(lambda client, form: client.post("/studies/1/sign", form), clients, forms))
     assert sorted(page.status for page in pages) == [200, 409]
@@ -77,10 +78,11 @@ def test_of_two_who_sign_at_once_one_is_told(node):
     assert clients[0].get("/agreement").status == clients[0].get("/deliveries").status == 200
 
 
-def test_segments_are_set_signed_and_exported_without_the_patient(node, tmp_path):
+def test_segments_are_set_signed_and_exported_without_the_patient(running_node, tmp_path):
+    node = running_node
     healthy = objects.load(real("findings", 1, finding="bbps-2-3")[0], (352, 288))
     frames = held(captioned(healthy, "ZWETSCHKE"), 10) + held(captioned(colitis(), "ZWETSCHKE"), 10)
-    with_console(node).push(objects.film(frames))
+    node.push(objects.film(frames))
     node.reaches("delivered")
     client = logged_in(node)
     times = {"start-1": "0", "segment-1": "cecum", "start-2": "0:10", "segment-2": "rectum"}
@@ -90,8 +92,9 @@ def test_segments_are_set_signed_and_exported_without_the_patient(node, tmp_path
     wait_for(lambda: len(node.pacs.reports) == 2)
     assert client.post("/studies/1/sign", fields).status == 409
     assert 'value="0:10"' in client.get("/studies/1").text
-    assert "correct one of the two" in client.sign(finding_0="to-2").text
-    assert client.sign(finding_0="to-2", finding_4="to-2").status == 200
+    rectum = "mayo.subscore.rectum"
+    assert "correct one of the two" in client.sign(decisions={OVERALL: "to-1", rectum: "to-2"}).text
+    assert client.sign(decisions={OVERALL: "accept", rectum: "to-2"}).status == 200
 
     assert node.command("export", "--out", tmp_path / "export").returncode == 0
     rows = read_manifest(tmp_path / "export/mayo.csv", LABELS)

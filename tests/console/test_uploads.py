@@ -1,7 +1,7 @@
 from pydicom import dcmread
 
 from tests.support import files, objects
-from tests.support.console import logged_in, with_console
+from tests.support.console import logged_in
 
 
 def upload(client, contents):
@@ -13,8 +13,9 @@ def upload(client, contents):
     return client.get("/upload", body + b"--cut--\r\n", {"Content-Type": "multipart/form-data; boundary=cut"})
 
 
-def test_an_upload_is_taken_by_its_content_or_is_refused_whole_with_the_files_name(node, tmp_path):
-    client, photo = logged_in(with_console(node), "operator", "admin"), objects.jpeg(files.flat())
+def test_an_upload_is_taken_by_its_content_or_is_refused_whole_with_the_files_name(running_node, tmp_path):
+    node = running_node
+    client, photo = logged_in(node, "operator", "admin"), objects.jpeg(files.flat())
     refused = {
         "empty.mp4": b"",
         "short.mov": b"\0\0\0",

@@ -44,7 +44,7 @@ def test_objects_that_arrive_at_two_receivers_give_one_result(cluster, node):
         wait_for(lambda: any(node.data.glob("incoming/*")))
         near.push(objects.still(), objects.still(StudyInstanceUID="1.2.4", PatientID="OTHER", AccessionNumber="A\0B"))
         node.reaches("delivered", "1.2.4")
-        assert node.standings()["1.2.3"].state == "receiving"
+        assert node.statuses()["1.2.3"].state == "receiving"
         resume.set()
         sender.join()
     node.reaches("delivered")
@@ -100,7 +100,7 @@ def test_a_worker_that_is_paused_while_sending_repeats_nothing_but_the_same_mess
     assert first.process.wait(60) == 0
     assert node.ehr.messages == [node.ehr.messages[0]] * 2
     assert len({report.SOPInstanceUID for report in node.pacs.reports}) == 1
-    assert node.standings()["1.2.3"].state == "delivered"
+    assert node.statuses()["1.2.3"].state == "delivered"
 
 
 def test_a_database_restart_loses_nothing_and_meanwhile_objects_are_refused(cluster, node, postgres):

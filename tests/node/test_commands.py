@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from pydicom import dcmread, uid
 
-from dicom_node.config import load_config
+from dicom_node.config.settings import load_config
 from dicom_node.demo.peers import free_port
 from dicom_node.errors import ConfigError
 from tests.support import files, objects
@@ -103,8 +103,9 @@ def test_plain_files_are_anonymous_unless_named(plain_files, tmp_path):
     assert anonymous.parent.name != named.parent.name
 
 
-def test_send_wraps_plain_files_and_transcodes_what_dicom_cannot_carry(node, plain_files):
-    done = node.start().command("send", plain_files, "--patient-id", "P-1")
+def test_send_wraps_plain_files_and_transcodes_what_dicom_cannot_carry(running_node, plain_files):
+    node = running_node
+    done = node.command("send", plain_files, "--patient-id", "P-1")
     node.reaches("delivered", done.stdout.split()[-1])
     syntaxes = sorted(dcmread(path).file_meta.TransferSyntaxUID for path in node.stored_files())
     assert syntaxes == [uid.ExplicitVRLittleEndian, uid.MPEG4HP41, uid.MPEG4HP41]
@@ -130,10 +131,11 @@ def test_a_wmv_beside_a_still_is_graded_and_a_file_that_is_not_read_is_named(tmp
     assert outcomes == {(2, False, False), (None, False, False), (None, True, True)}
 
 
-def test_the_result_of_a_sent_study_says_which_files_could_not_be_read(node, tmp_path):
+def test_the_result_of_a_sent_study_says_which_files_could_not_be_read(running_node, tmp_path):
+    node = running_node
     clip = files.video([objects.drawn_colon()] * 9, "avi", "mjpeg")
     contents = {"a.jpg": objects.jpeg(objects.drawn_colon()), "b.avi": clip[:-9999], "c.mp4": b"", "d": files.HEIC}
-    done = node.start().command("send", files.write(tmp_path / "in", contents), "--patient-id", "P-1")
+    done = node.command("send", files.write(tmp_path / "in", contents), "--patient-id", "P-1")
     assert (done.returncode, done.stderr.count("error: ")) == (1, 3)
     node.reaches("delivered", done.stdout.split()[-1])
     report = text_of(node.pacs.reports[0])

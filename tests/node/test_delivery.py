@@ -3,8 +3,8 @@ import time
 
 from pynetdicom import AE
 
-from dicom_node.delivery.mllp import framed
 from dicom_node.demo.peers import acknowledgement
+from dicom_node.net.mllp import framed
 from tests.support import objects
 from tests.support.node import ScriptedEhr, ScriptedPacs, parse, wait_for
 from tests.support.reports import numbers, observations
@@ -20,8 +20,9 @@ def studies_in(messages):
     return [str(observations(parse(message), "113014")[0][5]) for message in messages]
 
 
-def test_the_pacs_and_the_ehr_get_the_same_grade_and_status_says_so(node):
-    node.start().push(objects.still())
+def test_the_pacs_and_the_ehr_get_the_same_grade_and_status_says_so(running_node):
+    node = running_node
+    node.push(objects.still())
     node.reaches("delivered")
     (grade,) = numbers(node.pacs.reports[0], "MAYO")
     assert str(observations(parse(node.ehr.messages[0]), "MAYO")[1][5]) == str(int(grade))
@@ -29,9 +30,10 @@ def test_the_pacs_and_the_ehr_get_the_same_grade_and_status_says_so(node):
     assert "ACK AA" in node.command("status", "1.2.3").stdout
 
 
-def test_a_dead_destination_delays_no_other_and_gets_everything_in_order_once_back(node):
+def test_a_dead_destination_delays_no_other_and_gets_everything_in_order_once_back(running_node):
+    node = running_node
     node.ehr.close()
-    studies = push_studies(node.start(), 4)
+    studies = push_studies(node, 4)
     wait_for(lambda: node.log.count("to pacs: delivered") == 4)
     node.reaches("delivering", studies[0], saying="ehr: cannot reach")
     node.pacs.close()
@@ -66,18 +68,20 @@ def test_an_ehr_that_answers_too_late_gets_identical_bytes_with_growing_pauses(n
     assert arrivals[2] - arrivals[1] >= 2
 
 
-def test_passing_refusals_are_retried(node):
+def test_passing_refusals_are_retried(running_node):
+    node = running_node
     node.pacs.script = [0xA700] * 6 + [0xC211]
     node.ehr.script = [lambda control_id: [framed(acknowledgement(control_id, b"AR"))]] * 2
-    node.start().push(objects.still())
+    node.push(objects.still())
     node.reaches("delivered")
     assert (len(node.pacs.reports), len(node.ehr.messages)) == (8, 3)
 
 
-def test_a_rejection_parks_visibly_blocks_nothing_and_can_be_retried(node):
+def test_a_rejection_parks_visibly_blocks_nothing_and_can_be_retried(running_node):
+    node = running_node
     node.pacs.script = [0xA900]
     node.ehr.script = [lambda control_id: [framed(acknowledgement(control_id + b"|PID-4711 is unknown", b"AE"))]]
-    first, second = push_studies(node.start(), 2)
+    first, second = push_studies(node, 2)
     node.reaches("delivered", second)
     assert node.reaches("parked", first).reason == "pacs: status 0xA900; ehr: ACK AE: PID-4711 is unknown"
     attention = node.command("status", "--attention").stdout
@@ -87,14 +91,15 @@ def test_a_rejection_parks_visibly_blocks_nothing_and_can_be_retried(node):
     node.reaches("delivered", first)
 
 
-def test_a_pacs_that_keeps_rejecting_the_association_parks(node):
+def test_a_pacs_that_keeps_rejecting_the_association_parks(running_node):
+    node = running_node
     node.pacs.close()
     strict = AE("OTHER")
     strict.add_supported_context("1.2.840.10008.1.1")
     strict.require_called_aet = True
     server = strict.start_server(("127.0.0.1", node.pacs.port), block=False)
     try:
-        node.start().push(objects.still())
+        node.push(objects.still())
         node.reaches("parked", saying="Called AE title not recognised")
     finally:
         server.shutdown()
@@ -112,9 +117,10 @@ def test_a_name_that_the_ehr_cannot_take_parks_until_the_setting_is_mended(node)
     assert node.pacs.reports[0].PatientName == "=山田^太郎"
 
 
-def test_an_unsent_result_is_dropped_for_a_newer_one(node):
+def test_an_unsent_result_is_dropped_for_a_newer_one(running_node):
+    node = running_node
     node.ehr.close()
-    node.start().push(objects.still())
+    node.push(objects.still())
     node.reaches("delivering", saying="cannot reach")
     node.push(objects.still())
     wait_for(lambda: len(node.pacs.reports) == 2)

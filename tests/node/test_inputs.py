@@ -12,8 +12,8 @@ from analyzers.errors import MediaError
 from analyzers.media import archives
 from analyzers.media.kinds import is_one_picture
 from analyzers.media.sources import files_under, sources_at
-from dicom_node.inputs import gather
-from dicom_node.wrap import PlainStudy
+from dicom_node.files.inputs import gather
+from dicom_node.files.wrap import PlainStudy
 from tests.support import files, objects
 from tests.support.files import HEIC, flat, picture, write, zipped
 

@@ -1,3 +1,4 @@
+import socket
 import threading
 from codecs import BOM_UTF8
 from contextlib import closing
@@ -6,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dicom_node.config import Ehr
-from dicom_node.delivery.ehr import send_message
-from dicom_node.delivery.mllp import FramingError, framed, unframed
+from dicom_node.config.settings import Ehr
+from dicom_node.delivery.hl7 import send_message
 from dicom_node.delivery.outcome import Kind
 from dicom_node.demo.peers import acknowledgement, free_port
+from dicom_node.net.mllp import FramingError, framed, unframed
 from tests.support.node import ScriptedEhr
 
 messages = st.binary(max_size=40).map(lambda data: data.translate(None, b"\x0b\x1c"))
@@ -108,3 +109,12 @@ def test_a_late_ack_is_never_credited_to_the_next_message(ehr):
 
 def test_a_receiver_that_is_down():
     assert send(free_port()).kind == Kind.UNAVAILABLE
+
+
+def test_a_port_stays_reserved_before_and_after_its_server():
+    port = free_port()
+    for _ in range(2):
+        with socket.socket() as stranger, pytest.raises(OSError, match="in use"):
+            stranger.bind(("127.0.0.1", port))
+        with socket.create_server(("127.0.0.1", port)):
+            pass

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from analyzers.media.character_sets import use_character_set
 from analyzers.media.header import read_header
-from dicom_node.config import load_config
+from dicom_node.config.settings import load_config
 from dicom_node.errors import ConfigError
 from reporting.identity import IdentityError, Patient, agreed_patient
 from reporting.order import Order

@@ -16,7 +16,7 @@ def test_each_destination_gets_what_it_chose_and_the_node_ignores_its_own(node):
     node.command("resend", "1")
     node.reaches("delivered")
     assert node.pacs.companions[:2] == node.pacs.companions[2:]
-    assert (len(node.stored_files()), node.standings()["1.2.3"].state) == (1, "delivered")
+    assert (len(node.stored_files()), node.statuses()["1.2.3"].state) == (1, "delivered")
 
 
 def test_a_pacs_that_takes_only_the_sr_fails_only_where_more_was_asked_for(node):

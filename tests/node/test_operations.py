@@ -3,8 +3,8 @@ from pathlib import Path
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from dicom_node.config import Storage
-from dicom_node.retention import apply_retention
+from dicom_node.admin.retention import apply_retention
+from dicom_node.config.settings import Storage
 from dicom_node.store.tables import Base
 from tests.support import objects
 from tests.support.node import ScriptedEhr, parse, wait_for
@@ -29,8 +29,9 @@ def test_a_database_from_a_newer_version_is_left_alone(node):
     assert "newer endonode" in node.configure().command("status").stderr
 
 
-def test_a_study_without_a_patient_id_is_held_until_reconciled(node):
-    node.start().push(objects.still(PatientID=""))
+def test_a_study_without_a_patient_id_is_held_until_reconciled(running_node):
+    node = running_node
+    node.push(objects.still(PatientID=""))
     node.reaches("held", saying="no Patient ID")
     assert (node.pacs.reports, node.ehr.messages) == ([], [])
     assert node.command("resend", "1").returncode == 1
@@ -43,10 +44,11 @@ def test_a_study_without_a_patient_id_is_held_until_reconciled(node):
     assert all(words in node.command("status", "1").stdout for words in ("reconcile", "desk", "per day list"))
 
 
-def test_reconciling_two_patients_leaves_the_others_pictures_out(node):
+def test_reconciling_two_patients_leaves_the_others_pictures_out(running_node):
+    node = running_node
     ours = objects.still(objects.drawn_colon(0.05))
     theirs = objects.still(objects.drawn_colon(0.9), PatientID="OTHER", PatientName="Other^Person")
-    node.start().push(ours, theirs)
+    node.push(ours, theirs)
     node.reaches("held", saying="disagree on Patient ID")
     assert "--all-objects" in node.command("reconcile", "1", "--patient-id", "TYPO", "--reason", "x").stderr
     assert "1 objects left out" in node.command("reconcile", "1", "--patient-id", "PID-4711", "--reason", "x").stdout
@@ -57,9 +59,10 @@ def test_reconciling_two_patients_leaves_the_others_pictures_out(node):
     node.reaches("held")
 
 
-def test_a_late_object_of_another_patient_stops_what_is_not_yet_sent(node):
+def test_a_late_object_of_another_patient_stops_what_is_not_yet_sent(running_node):
+    node = running_node
     node.ehr.close()
-    node.start().push(objects.still())
+    node.push(objects.still())
     node.reaches("delivering", saying="cannot reach")
     node.push(objects.still(PatientID="OTHER"))
     node.reaches("held")
@@ -69,9 +72,10 @@ def test_a_late_object_of_another_patient_stops_what_is_not_yet_sent(node):
     assert patients_in(node.ehr.messages) == ["NEXT"]
 
 
-def test_a_result_on_the_wrong_patient_is_withdrawn_before_it_goes_to_the_right_one(node):
+def test_a_result_on_the_wrong_patient_is_retracted_before_it_goes_to_the_right_one(running_node):
+    node = running_node
     dataset = objects.still()
-    node.start().push(dataset)
+    node.push(dataset)
     node.reaches("delivered")
     dataset.PatientID, dataset.PatientName = "RIGHT", "Right^Person"
     node.push(dataset)
@@ -83,14 +87,15 @@ def test_a_result_on_the_wrong_patient_is_withdrawn_before_it_goes_to_the_right_
     node.reaches("delivered")
     assert patients_in(node.ehr.messages) == ["PID-4711", "PID-4711", "RIGHT"]
     assert [str(parse(message).segment("OBR")[25]) for message in node.ehr.messages] == ["R", "C", "R"]
-    first, withdrawal, final = node.pacs.reports
-    assert ("WITHDRAWN" in text_of(withdrawal), numbers(withdrawal, "MAYO")) == (True, [])
-    assert first.SOPInstanceUID in str(withdrawal.PredecessorDocumentsSequence[0])
+    first, retraction, final = node.pacs.reports
+    assert ("RETRACTED" in text_of(retraction), numbers(retraction, "MAYO")) == (True, [])
+    assert first.SOPInstanceUID in str(retraction.PredecessorDocumentsSequence[0])
     assert (final.PatientName, "PredecessorDocumentsSequence" in final) == ("Right^Person", False)
 
 
-def test_nothing_follows_a_retraction_by_itself(node):
-    node.start().push(objects.still())
+def test_nothing_follows_a_retraction_by_itself(running_node):
+    node = running_node
+    node.push(objects.still())
     node.reaches("delivered")
     node.command("retract", "1", "--reason", "wrong patient")
     node.reaches("retracted")
@@ -99,8 +104,9 @@ def test_nothing_follows_a_retraction_by_itself(node):
     assert len(node.ehr.messages) == 2
 
 
-def test_resend_repeats_and_reanalyze_supersedes(node):
-    node.start().push(objects.still())
+def test_resend_repeats_and_reanalyze_supersedes(running_node):
+    node = running_node
+    node.push(objects.still())
     node.reaches("delivered")
     assert "nothing to retry" in node.command("retry", "1").stderr
     node.command("resend", "1", "--to", "ehr")
@@ -126,15 +132,16 @@ def test_retention_takes_only_finished_pixels_and_a_resend_restores_them(node):
     assert list(node.folder_of("1").glob("evidence/*.jpg"))
     assert "send the whole study again" in node.command("reanalyze", "1").stderr
     node.push(finished)
-    assert (len(node.stored_files()), node.standings()["1.2.3"].state) == (3, "delivered")
+    assert (len(node.stored_files()), node.statuses()["1.2.3"].state) == (3, "delivered")
     node.kill()
     node.configure(storage={"keep_days": 0, "reserve_gb": 0}).start()
     wait_for(lambda: len(node.stored_files()) == 2)
 
 
-def test_a_late_object_never_replaces_a_whole_result_with_a_part(node):
+def test_a_late_object_never_replaces_a_whole_result_with_a_part(running_node):
+    node = running_node
     first = objects.still()
-    node.start().push(first)
+    node.push(first)
     node.reaches("delivered")
     apply_retention(node.store, Storage(keep_days=0))
     node.push(objects.still())

@@ -64,7 +64,7 @@ def test_an_outage_clears_with_no_command_and_keeps_each_patients_order(warm_nod
     node.ehr.code_for, node.pacs.script = lambda message: code, [status] * 10_000
     first, second, other = push(node, "TWICE"), push(node, "TWICE"), push(node, "ONCE")
     wait_for(lambda: min(len(sent(one)) for sent in (node.messages_of, node.reports_of) for one in (first, other)) > 7)
-    assert {node.standings()[study].state for study in (first, second, other)} == {"delivering"}
+    assert {node.statuses()[study].state for study in (first, second, other)} == {"delivering"}
     assert node.messages_of(second) == node.reports_of(second) == []
     node.ehr.code_for, node.pacs.script = lambda message: b"AA", []
     for study in (first, second, other):

@@ -13,7 +13,7 @@ from pynetdicom import _config, build_context
 from pynetdicom.sop_class import Verification
 
 from tests.support import objects
-from tests.support.node import Node, stall_after, wait_for
+from tests.support.node import stall_after, wait_for
 from tests.support.objects import large_still
 from tests.support.reports import numbers, text_of
 
@@ -22,13 +22,6 @@ REQUIRED_SYNTAXES = [
     *(f"1.2.840.10008.1.2.4.{number}.1" for number in range(100, 107)),
     *("1.2.840.10008.1.2", "1.2.840.10008.1.2.1", "1.2.840.10008.1.2.2", "1.2.840.10008.1.2.5"),
 ]
-
-
-@pytest.fixture(scope="module")
-def shared_node(tmp_path_factory):
-    node = Node(tmp_path_factory.mktemp("node")).start()
-    yield node
-    node.close()
 
 
 @pytest.fixture
@@ -126,7 +119,7 @@ def test_the_same_object_again_gives_no_new_result(shared_node, study):
     shared_node.reaches("delivered", study)
     dataset.StationName = "COERCED"
     assert shared_node.push(dataset) == [0]
-    assert shared_node.standings()[study].state == "delivered"
+    assert shared_node.statuses()[study].state == "delivered"
     assert len(reports_for(shared_node, study)) == 1
 
 
@@ -145,7 +138,7 @@ def test_the_nodes_own_report_coming_back_starts_nothing(shared_node, study):
     shared_node.reaches("delivered", study)
     picture = objects.still(StudyInstanceUID=study, Manufacturer="endonode", ManufacturerModelName="endonode")
     assert shared_node.push(reports_for(shared_node, study)[0], picture) == [0, 0]
-    assert shared_node.standings()[study].state == "delivered"
+    assert shared_node.statuses()[study].state == "delivered"
 
 
 def test_a_slow_transfer_keeps_its_own_study_open_and_no_other(shared_node, study):
@@ -157,7 +150,7 @@ def test_a_slow_transfer_keeps_its_own_study_open_and_no_other(shared_node, stud
         wait_for(lambda: any(shared_node.data.glob("incoming/*")))
         shared_node.push(objects.still(StudyInstanceUID=study), objects.still(StudyInstanceUID=other))
         shared_node.reaches("delivered", other)
-        assert shared_node.standings()[study].state == "receiving"
+        assert shared_node.statuses()[study].state == "receiving"
         resume.set()
         sender.join()
     shared_node.reaches("delivered", study)
@@ -175,7 +168,7 @@ def test_a_sender_that_dies_leaves_nothing_behind(shared_node, study):
         resume.set()
         wait_for(lambda: not any(shared_node.data.glob("incoming/*")))
         sender.join()
-    assert study not in shared_node.standings()
+    assert study not in shared_node.statuses()
 
 
 def test_a_uid_never_becomes_a_path(shared_node):
@@ -183,7 +176,7 @@ def test_a_uid_never_becomes_a_path(shared_node):
     assert shared_node.push(objects.still(StudyInstanceUID=hostile, SeriesInstanceUID="/x", SOPInstanceUID="../y")) == [
         0
     ]
-    wait_for(lambda: shared_node.standings()[hostile].state in ("delivered", "parked"))
+    wait_for(lambda: shared_node.statuses()[hostile].state in ("delivered", "parked"))
     assert not [path for path in shared_node.folder.parent.rglob("*") if path.stem in ("escaped", "y")]
 
 

@@ -7,6 +7,7 @@ SOP Instance UID, 1.5 merged from two visits, and 1.6 still to go to the EHR.
 """
 
 import shutil
+import sqlite3
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -15,10 +16,11 @@ import pytest
 from alembic.script import ScriptDirectory
 
 import dicom_node.store
-from dicom_node.backup import back_up
+from dicom_node.admin.backup import back_up
 from dicom_node.store.database import REVISION
 from tests.support import objects
 from tests.support.console import Client, logged_in, with_console
+from tests.support.ehr import filed, filed_alone, filed_values
 from tests.support.node import Node, ScriptedEhr, parse
 from tests.support.postgres import on_both_databases
 from tests.support.reports import numbers, patient_in_picture, patient_on_page
@@ -57,6 +59,12 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     """On SQLite the data folder is opened in place, and PostgreSQL is filled from its backup."""
     unpack("0.2.2", folder := tmp_path / "backup" if node.database_url else node.data)
     (unsent,) = (path.read_bytes() for path in folder.glob("results/6/1/*.hl7"))
+
+    def held_by_ehr(number, study):
+        """What the release sent, and then what this version has."""
+        sent = sorted(folder.glob(f"results/{number}/?/*.hl7"))
+        return [*(parse(path.read_bytes()) for path in sent), *node.messages_of(study)]
+
     if node.database_url:
         (folder / "workflows.sqlite").unlink()
         (folder / "backup-complete").write_bytes(b"yes")
@@ -75,6 +83,8 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     node.reaches("delivered", "1.1")
     assert node.messages_of("1.1")[-1]["OBR.F25"] == "C"
 
+    assert filed(held_by_ehr("1", "1.1")) == filed_alone(node.messages_of("1.1")[-1])
+
     node.push(objects.still(StudyInstanceUID="1.7", PatientBirthDate="19850607"))
     node.reaches("held", "1.7", "study 1 went out")
     node.succeeds("reconcile", "1.3", "--patient-id", "RIGHT", "--all-objects", "--reason", "per day list")
@@ -85,8 +95,24 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     for study in ("1.3", "1.4", "1.5", "1.8"):
         node.reaches("delivered", study)
     assert numbers(node.reports_of("1.4")[0], "MAYO") == [2]
+    assert filed(held_by_ehr("4", "1.4")) == filed_alone(node.messages_of("1.4")[-1])
+    node.succeeds("retract", "1.6", "--reason", "wrong patient")
+    node.reaches("retracted", "1.6")
+    assert {code for code, _ in filed(node.messages_of("1.6"))} == {"113014", "18748-4"}
     accession_numbers = [node.reports_of(study)[0].AccessionNumber for study in ("1.3", "1.5", "1.8")]
     assert accession_numbers == ["", "ACC-0815", "ACC-LATER"]
+
+
+def test_a_retraction_that_0_2_2_could_not_deliver_takes_back_what_that_release_had_sent(node):
+    unpack("0.2.2", node.data)
+    with closing(sqlite3.connect(node.data / "endonode.sqlite")) as database, database:
+        database.execute(
+            "UPDATE deliveries SET state = 'PENDING' WHERE result_id IN (SELECT id FROM results WHERE is_withdrawal)"
+        )
+    first = parse(next(node.data.glob("results/3/1/*.hl7")).read_bytes())
+    node.start().reaches("retracted", "1.3")
+    assert filed_values([first], "MAYO")
+    assert {code for code, _ in filed([first, *node.messages_of("1.3")])} == {"113014", "18748-4"}
 
 
 @on_both_databases

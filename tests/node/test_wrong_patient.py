@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from pydicom import uid
 
-from dicom_node.config import Storage
-from dicom_node.retention import apply_retention
+from dicom_node.admin.retention import apply_retention
+from dicom_node.config.settings import Storage
 from tests.support import objects
 from tests.support.console import logged_in
 from tests.support.node import wait_for
@@ -92,7 +92,7 @@ def test_another_patients_documents_in_the_folder_are_never_sent(node, case, tmp
     shutil.copytree(theirs, ours, dirs_exist_ok=True)
     sent = len(node.pacs.reports), len(node.pacs.companions), len(node.ehr.messages)
     node.succeeds("resend", case.study)
-    wait_for(lambda: node.standings()[case.study].reason.count("another result's report") == 2)
+    wait_for(lambda: node.statuses()[case.study].reason.count("another result's report") == 2)
     assert (len(node.pacs.reports), len(node.pacs.companions), len(node.ehr.messages)) == sent
     node.succeeds("reanalyze", case.study)
     node.reaches("delivered", case.study)
@@ -263,9 +263,9 @@ def test_a_header_that_is_changed_back_counts_again(node, case):
 
 
 @pytest.mark.parametrize("is_same_patient", [True, False])
-def test_a_parked_withdrawal_never_has_the_last_word(node, case, is_same_patient):
+def test_a_parked_retraction_never_has_the_last_word(node, case, is_same_patient):
     delivered(node, case.still())
-    node.ehr.code_for = lambda message: b"AE" if b"WITHDRAWN" in message else b"AA"
+    node.ehr.code_for = lambda message: b"AE" if b"RETRACTED" in message else b"AA"
     node.succeeds("retract", case.study, "--reason", "in doubt")
     node.reaches("parked", case.study)
     patient = case.ours if is_same_patient else case.theirs

@@ -67,7 +67,7 @@ def test_not_assessable_is_never_a_number_and_an_unread_object_is_stated():
 def test_any_text_stays_text(text):
     text = f"<{text}>"
     context = replace(REPORT.context, patient=Patient(id=text, issuer=text), accession_number=text)
-    message = parse(observation_result(replace(REPORT, context=context, withdrawal=text), DEFAULTS))
+    message = parse(observation_result(replace(REPORT, context=context, retraction=text), DEFAULTS))
     expected = without_control_characters(text)
     assert [message[key] for key in ("PID.F3.R1.C1", "PID.F3.R1.C4", "OBR.F18")] == [expected] * 3
     assert message["OBX3.F5"] == f"Reason: {expected}"

@@ -6,7 +6,9 @@ import pytest
 import typst
 from pydicom import dcmread
 
-from analyzers.findings import Evidence, Finding, Problem, Site
+from analyzers.diagnosis.declaration import SUGGESTION
+from analyzers.findings import Evidence, Note, NoteKind, Problem, Site
+from analyzers.polyps.declaration import LESION
 from reporting import page
 from reporting.companions import encapsulated_pdf, key_object_selection
 from reporting.oru import observation_result
@@ -48,12 +50,9 @@ def test_text_from_dicom_stays_text():
 def test_a_crowded_study_is_still_one_page_and_hides_nothing_silently():
     still = objects.still()
     seen = [[Evidence(sop_instance_uid=still.SOPInstanceUID, frame=n, seconds=n, picture="p")] for n in range(1, 41)]
-    segments = [graded(still).model_copy(update={"site": site}) for site in list(Site)[2:10]]
-    polyps = [
-        Finding(analyzer="histology", name="lesion", number=n, value="neoplastic", evidence=frames)
-        for n, frames in enumerate(seen, start=1)
-    ]
-    findings = [graded(still), *segments, not_assessable().model_copy(update={"site": Site.RECTUM}), *polyps]
+    segments = [graded(still, site=site) for site in list(Site)[2:10]]
+    polyps = [LESION.finding("neoplastic", number=n, evidence=frames) for n, frames in enumerate(seen, start=1)]
+    findings = [graded(still), *segments, not_assessable(Site.RECTUM), *polyps]
     (text,) = pages_of(report_on(still, findings, [Problem(sop_instance_uid="1", reason="long " * 200)] * 30))
     expected = [
         "PRELIMINARY",
@@ -66,10 +65,16 @@ def test_a_crowded_study_is_still_one_page_and_hides_nothing_silently():
     assert [words for words in expected if words not in " ".join(text.split())] == []
 
 
-def test_a_withdrawal_shows_no_finding_and_marks_no_frame():
-    report = report_on(objects.still(), withdrawal="wrong patient")
+def test_every_caveat_stands_on_the_page_however_it_is_worded():
+    notes = [Note(NoteKind.CAVEAT, "The model does not tell C18 from C20."), Note(NoteKind.DETAIL, "Shown by 2 of 3.")]
+    (text,) = pages_of(report_on(objects.still(), [SUGGESTION.finding("C18", number=1, notes=notes)]))
+    assert [note.text in " ".join(text.split()) for note in notes] == [True, False]
+
+
+def test_a_retraction_shows_no_finding_and_marks_no_frame():
+    report = report_on(objects.still(), retraction="wrong patient")
     (text,) = pages_of(report)
-    assert ("WITHDRAWN" in text, "wrong patient" in text, "Mayo" in text) == (True, True, False)
+    assert ("RETRACTED" in text, "wrong patient" in text, "Mayo" in text) == (True, True, False)
     assert key_object_selection(report) is None
 
 

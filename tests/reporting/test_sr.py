@@ -33,7 +33,7 @@ def test_a_grade_is_a_number_a_code_and_plain_words_in_the_sources_study():
 
 def test_the_terminal_ileum_has_its_own_code():
     source = objects.still()
-    finding = graded(source).model_copy(update={"site": Site.ILEUM})
+    finding = graded(source, site=Site.ILEUM)
     assert "85774003" in coded_values(read_sr(report_on(source, [finding])))
 
 
@@ -61,11 +61,11 @@ def test_the_same_report_gives_the_same_bytes():
     assert structured_report(report) == structured_report(report)
 
 
-def test_a_withdrawal_names_its_predecessor_and_repeats_no_finding():
+def test_a_retraction_names_its_predecessor_and_repeats_no_finding():
     document = read_sr(
-        replace(report_on(objects.still()), replaces=["1.2.3.98"], version=2, withdrawal="wrong patient")
+        replace(report_on(objects.still()), replaces=["1.2.3.98"], version=2, retraction="wrong patient")
     )
     earlier = document.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
     assert earlier.ReferencedSOPInstanceUID == "1.2.3.98"
-    assert "WITHDRAWN" in text_of(document)
+    assert "RETRACTED" in text_of(document)
     assert "Mayo" not in text_of(document)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from html import unescape
 from urllib.parse import urlencode
 
-from dicom_node.accounts import add_user
-from dicom_node.user_roles import UserRole
+from dicom_node.admin.accounts import add_user
+from dicom_node.store.user_roles import UserRole
 
 PASSWORD = "a password for tests"
+OVERALL = "mayo.subscore.overall"
 
 
 @dataclass
@@ -27,9 +28,11 @@ class Page:
     def fields(self):
         """What the page's forms would send if nothing were changed."""
         hidden = dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]+)"', self.text))
-        for name, options in re.findall(r'<select name="(finding-\d+)"(.*?)</select>', self.text, re.S):
-            hidden[name] = unescape(re.search(r'value="([^"]+)" selected', options)[1])
-        return hidden
+        for name, options in re.findall(r'<select name="(finding-[^"]+)"(.*?)</select>', self.text, re.S):
+            hidden[name] = unescape(re.search(r'value="([^"]*)" selected', options)[1])
+        for comment in re.findall(r'<textarea name="comment"[^>]*>(.*?)</textarea>', self.text, re.S):
+            hidden["comment"] = unescape(comment)
+        return {name: unescape(value) for name, value in hidden.items()}
 
 
 class Client:
@@ -52,9 +55,13 @@ class Client:
     def log_in(self, name, password=PASSWORD, path="/login"):
         return self.post(path, self.get("/login").fields() | {"name": name, "password": password})
 
-    def sign(self, number=1, **changes):
+    def sign(self, number=1, decisions=None, **changes):
         fields = self.get(f"/studies/{number}").fields()
-        return self.post(f"/studies/{number}/sign", fields | {name.replace("_", "-"): v for name, v in changes.items()})
+        return self.post(f"/studies/{number}/sign", fields | as_fields(decisions or {}) | changes)
+
+
+def as_fields(decisions):
+    return {f"finding-{key}": choice for key, choice in decisions.items()}
 
 
 def with_console(node, console=None, **settings):

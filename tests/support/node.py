@@ -12,11 +12,11 @@ import hl7
 from pynetdicom import AE, build_context
 from sqlalchemy import create_engine, make_url
 
-from dicom_node.delivery.mllp import framed
 from dicom_node.demo.peers import LoopbackEhr, LoopbackPacs, acknowledgement, free_port
-from dicom_node.status import standing_of
+from dicom_node.net.mllp import framed
 from dicom_node.store.database import Store
 from dicom_node.store.lookup import find_study, newest_studies
+from dicom_node.store.status import status_of
 
 COMMAND = [sys.executable, "-m", "dicom_node"]
 
@@ -172,19 +172,19 @@ class Node:
                 for dataset in datasets
             ]
 
-    def standings(self):
+    def statuses(self):
         with self.store.reading() as session:
-            return {study.uid: standing_of(study) for study in newest_studies(session)}
+            return {study.uid: status_of(study) for study in newest_studies(session)}
 
     def reaches(self, state, study="1.2.3", saying=""):
         def arrived():
-            standing = self.standings().get(study)
-            return standing if standing and standing.state == state and saying in standing.reason else None
+            status = self.statuses().get(study)
+            return status if status and status.state == state and saying in status.reason else None
 
         try:
             return wait_for(arrived)
         except AssertionError:
-            raise AssertionError(f"not {state}: {self.standings()}\n{self.log}") from None
+            raise AssertionError(f"not {state}: {self.statuses()}\n{self.log}") from None
 
     def command(self, *arguments, **options):
         return endonode(*arguments, "--config", self.config, **options)

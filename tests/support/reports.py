@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from pydicom import dcmread
 
-from analyzers.findings import Evidence, Finding, ModelIdentity, Site, StudyFindings
+from analyzers.findings import Evidence, ModelIdentity, Site, StudyFindings
+from analyzers.mayo.declaration import SUBSCORE
 from analyzers.media.ocr import recognize
 from reporting.context import Context, Report
 from reporting.identity import Patient
@@ -17,12 +18,10 @@ from tests.support.requirements import program
 MODEL = ModelIdentity(task="mayo", name="starter-mayo", version="1", sha256="ab" * 32, starter=True)
 
 
-def graded(dataset, frame=1):
-    return Finding(
-        analyzer="mayo",
-        name="subscore",
-        site=Site.OVERALL,
-        value=2,
+def graded(dataset, frame=1, site=Site.OVERALL):
+    return SUBSCORE.finding(
+        2,
+        site,
         probabilities={"0": 0.01, "1": 0.12, "2": 0.8, "3": 0.07},
         at_least={"1": 0.99, "2": 0.87, "3": 0.07},
         evidence=[Evidence(sop_instance_uid=dataset.SOPInstanceUID, frame=frame)],
@@ -30,8 +29,8 @@ def graded(dataset, frame=1):
     )
 
 
-def not_assessable():
-    return Finding(analyzer="mayo", name="subscore", site=Site.OVERALL, value=None, reason="no readable frame")
+def not_assessable(site=Site.OVERALL):
+    return SUBSCORE.finding(None, site, reason="no readable frame")
 
 
 def report_on(dataset, findings=None, problems=(), **options):
@@ -71,10 +70,14 @@ def coded_values(document):
     return [item.ConceptCodeSequence[0].CodeValue for item in items(document) if item.ValueType == "CODE"]
 
 
-def patient_on_page(encapsulated_pdf):
+def text_on_page(encapsulated_pdf):
     command = [program("pdftotext"), "-raw", "-", "-"]
     text = subprocess.run(command, input=encapsulated_pdf.EncapsulatedDocument, capture_output=True, check=True).stdout
-    return re.search(r"Patient ID\s+(\S+)", text.decode(), re.IGNORECASE)[1]
+    return " ".join(text.decode().split())
+
+
+def patient_on_page(encapsulated_pdf):
+    return re.search(r"Patient ID (\S+)", text_on_page(encapsulated_pdf))[1]
 
 
 def patient_in_picture(capture, encapsulated_pdf):

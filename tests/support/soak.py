@@ -94,7 +94,7 @@ class Soak:
             time.sleep(0.05)
 
     def states(self):
-        return {study: standing.state for study, standing in self.node.standings().items()}
+        return {study: status.state for study, status in self.node.statuses().items()}
 
     def is_settled(self, study, state):
         return state == "delivered" and self.node.patient_of(study).startswith("P")
@@ -167,7 +167,7 @@ def check_messages(messages, right, orders):
         assert orders[message["PID.F3"]] == str(message.segment("OBR")[18])
         last[message["PID.F3"]] = message
     for patient, message in last.items():
-        assert ("WITHDRAWN" in str(message)) == (patient != right), message
+        assert ("RETRACTED" in str(message)) == (patient != right), message
     assert messages[-1]["PID.F3"] == right
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from analyzers.datasets.manifest import Example
 from analyzers.media.frames import Picture
 from analyzers.models.published import equalized
 from analyzers.training.features import Workspace
-from analyzers.training.manifest import Example
 
 
 def mucosa_inputs(

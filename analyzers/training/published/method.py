@@ -18,21 +18,21 @@ from analyzers.media.frames import Picture
 from analyzers.models.folder import Weights
 from analyzers.models.networks import with_weights
 from analyzers.training.features import Workspace
-from analyzers.training.metrics import Array
 from analyzers.training.tuning import DEVICE, Batch, Loss, descend, outputs_of, weights_of
+from analyzers.validation.metrics import Array
 
 _LEAST_STEPS_AN_EPOCH, _LEAST_BATCH = 40, 8
-"""A paper's batch is for its amount of data. With less, the batch shrinks."""
+"""The limits to which a paper's batch shrinks where there is less data than it had."""
 
 
 @dataclass(frozen=True)
 class Pictures:
     load: Callable[[int], Picture]
     targets: Array
-    """Rows x outputs."""
+    """The targets, rows x outputs."""
     fold: Array
     trains: Array
-    """False where a row is only scored."""
+    """Which rows train. The others are only scored."""
 
 
 Draw = tuple[Callable[[], Picture], Array]
@@ -40,16 +40,16 @@ Draw = tuple[Callable[[], Picture], Array]
 
 class Sampler(Protocol):
     def __call__(self, pictures: Pictures, rows: Array, random: Generator) -> Sequence[Draw]:
-        """One epoch from these rows."""
+        """Give one epoch from these rows."""
 
 
 @dataclass(frozen=True)
 class Phase:
     epochs: int
     optimizer: Callable[[Any], torch.optim.Optimizer]
-    """For the network. What it leaves out is frozen."""
+    """The optimizer for the network. What it leaves out is frozen."""
     decay: float = 1
-    """Of the learning rate, each epoch."""
+    """The decay of the learning rate, each epoch."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Method:
     transform: Callable[[Picture, Generator], Picture]
     sampler: Sampler
     loss: Loss
-    """Of a batch's logits and targets."""
+    """The loss of a batch's logits and targets."""
     phases: Sequence[Phase]
     batch: int
     patience: int
     merit: Callable[[Array, Array], float] | None = None
-    """Of the tuning fold's targets and logits. Without it, the loss decides."""
+    """The merit of the tuning fold's targets and logits. Without it, the loss decides."""
 
     def fold_models(
         self, pictures: Pictures, name: str, workspace: Workspace
@@ -81,7 +81,7 @@ class Method:
             yield pictures.fold == fold, with_weights(self.network(), state).to(DEVICE).eval(), weights
 
     def cross_validate(self, pictures: Pictures, name: str, workspace: Workspace) -> tuple[Array, Weights]:
-        """Rows x cells x logits out of fold, and the weights to ship."""
+        """The logits out of fold, as rows x cells x logits, and the weights to ship."""
         found: dict[int, Array] = {}
         candidates = []
         for held_out, network, weights in self.fold_models(pictures, name, workspace):
@@ -128,7 +128,10 @@ class Method:
         return weights_of(network) | {"merit": np.array(state["merit"])}
 
     def _optimizer(self, network: nn.Module, phase: Phase, epoch: int, state: dict[str, Any]) -> torch.optim.Optimizer:
-        """Every epoch starts from the checkpoint, so that a resumed run is the same as one that was never stopped."""
+        """The optimizer.
+
+        Every epoch starts from the checkpoint, so that a resumed run is the same as one that was never stopped.
+        """
         if "network" in state:
             network.load_state_dict(state["network"])
         optimizer = phase.optimizer(network)
@@ -163,7 +166,7 @@ def cells_of(network: nn.Module, pictures: Iterable[Picture]) -> Array:
 
 
 def best_of(candidates: Sequence[Weights]) -> Weights:
-    """By its tuning fold. Networks with batch normalization cannot be averaged."""
+    """The best network by its tuning fold. Networks with batch normalization cannot be averaged."""
     best = max(candidates, key=lambda weights: float(weights["merit"]))
     return {name: array for name, array in best.items() if name != "merit"}
 
@@ -173,7 +176,7 @@ def every_row(pictures: Pictures, rows: Array, random: Generator) -> list[Draw]:
 
 
 def undersampled(pictures: Pictures, rows: Array, random: Generator) -> list[Draw]:
-    """As many of the commoner answer as of the rarer."""
+    """Rows with as many of the commoner answer as of the rarer."""
     sides = [rows[pictures.targets[rows, 0] == answer] for answer in (0, 1)]
     count = max(1, min(map(len, sides)))
     return every_row(pictures, np.concatenate([random.permutation(side)[:count] for side in sides]), random)

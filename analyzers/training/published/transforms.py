@@ -10,13 +10,13 @@ from analyzers.models.shapes import PATCH_SIDE
 
 
 def turned(picture: Picture, random: Generator) -> Picture:
-    """By quarters, and mirrored, which loses nothing."""
+    """The picture turned by quarters, and mirrored, which loses nothing."""
     picture = np.rot90(picture, int(random.integers(4)))
     return np.ascontiguousarray(picture[:, ::-1] if random.random() < 0.5 else picture)
 
 
 def jittered(picture: Picture, random: Generator) -> Picture:
-    """Also rotated, scaled, shifted, and changed in brightness and contrast."""
+    """The picture turned, rotated, scaled, shifted, and changed in brightness and contrast."""
     side = len(picture)
     move = cv2.getRotationMatrix2D((side / 2, side / 2), random.uniform(-15, 15), random.uniform(0.95, 1.15))
     move[:, 2] = move[:, 2] + random.uniform(-0.04, 0.04, 2) * side

@@ -16,10 +16,10 @@ for (const button of all(".evidence button")) {
   });
 }
 
-// Enter in a list or a switch must not sign.
-for (const form of all("#review")) {
-  form.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && event.target.matches("input, select")) event.preventDefault();
+// Enter in a list or a switch must not sign, which Chromium does despite the form's disabled first button.
+for (const field of all("#review :is(input, select), :is(input, select)[form=review]")) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") event.preventDefault();
   });
 }
 
@@ -66,7 +66,8 @@ for (const notice of all("[data-watch]")) {
   setInterval(async () => {
     const answer = await fetch(notice.dataset.watch);
     const now = answer.redirected ? {} : await answer.json();
-    if (!["receiving", "queued", "analyzing"].includes(now.state)) return location.reload();
+    // A reload would post a refused form again.
+    if (!["receiving", "queued", "analyzing"].includes(now.state)) return location.replace(notice.dataset.watch.replace(/\/state$/, ""));
     notice.children[0].textContent = now.state[0].toUpperCase() + now.state.slice(1);
     notice.children[1].textContent = now.reason;
   }, 1000);

@@ -1,0 +1,1 @@
+"""How clean the bowel is in a capsule recording."""

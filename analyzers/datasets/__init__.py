@@ -1,0 +1,1 @@
+"""Labelled material: manifests, the frames that inherit their labels, and signed studies."""

@@ -1,0 +1,1 @@
+"""Suggested ICD-10 codes."""

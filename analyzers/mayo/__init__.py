@@ -1,0 +1,1 @@
+"""The Mayo endoscopic subscore of a colonoscopy."""

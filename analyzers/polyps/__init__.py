@@ -1,0 +1,1 @@
+"""Polyps, and their predicted histology."""

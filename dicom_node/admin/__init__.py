@@ -1,0 +1,1 @@
+"""The care of a node: accounts, backup, retention, export, installed models, checks and monitoring."""

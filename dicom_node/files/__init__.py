@@ -1,0 +1,1 @@
+"""Files on a disk, as `analyze`, `send` and uploads take them."""

@@ -1,0 +1,1 @@
+"""Durable work: the scheduler, DBOS, the heartbeat and the analysis process."""

@@ -1,0 +1,1 @@
+"""TLS, MLLP framing and the patches to pynetdicom."""

@@ -1,0 +1,1 @@
+"""A study's identity, release and signature, and what an operator can do to it."""

@@ -1,0 +1,1 @@
+"""A whole analyzer that measures brightness, to prove that one needs nothing outside its folder."""
