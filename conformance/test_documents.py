@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dicom_node import config
-from dicom_node.rules import Rule
+from dicom_node.config import settings as config
+from dicom_node.config.rules import Rule
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,3 +40,12 @@ def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("conformance/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_every_message_under_troubleshooting_is_one_that_the_node_gives():
+    source = "".join(
+        path.read_text() for name in ("dicom_node", "reporting", "analyzers") for path in (ROOT / name).rglob("*.py")
+    )
+    quoted = re.findall(r"^\| `([^`]+)`", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    assert len(quoted) > 30
+    assert [message for message in quoted if message not in source] == []
