@@ -71,10 +71,11 @@ def restore(store: Store, backup: Path, progress: Progress, *, previous: bool = 
         _require_empty(session)
     _require_no_other_files(store.folder.root, backup)
     _copy_files(backup, store.folder.root, progress)
-    with _rows_of(backup, store.folder.root) as source, store.writing() as session:
+    with _database_of(backup, store.folder.root) as copy, copy.reading() as source, store.writing() as session:
         _require_empty(session)
         _copy_rows(source, session)
-        complete_rows(session, store.folder)
+        if copy.was_migrated:  # It had no files beside it then.
+            complete_rows(session, store.folder)
         if store.is_shared:
             for table in _LASTING:
                 session.execute(text(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"))
@@ -82,10 +83,8 @@ def restore(store: Store, backup: Path, progress: Progress, *, previous: bool = 
 
 
 @contextmanager
-def _rows_of(backup: Path, scratch_parent: Path) -> Iterator[Session]:
-    """The backup's rows, read from a copy, as opening would migrate the backup, and it is the way back to the version
-    that made it.
-    """
+def _database_of(backup: Path, scratch_parent: Path) -> Iterator[Store]:
+    """A copy of the backup's database. Opening it migrates it, and a backup is the way back to an older version."""
     if not (database := DataFolder(backup).database).exists():
         raise OperationError(f"{backup} is not a complete backup: it has no {database.name}")
     with TemporaryDirectory(dir=scratch_parent) as scratch:
@@ -93,8 +92,7 @@ def _rows_of(backup: Path, scratch_parent: Path) -> Iterator[Session]:
             shutil.copyfile(file, Path(scratch, file.name))
         copy = Store(Path(scratch))
         try:
-            with copy.reading() as session:
-                yield session
+            yield copy
         finally:
             copy.engine.dispose()
 

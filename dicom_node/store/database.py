@@ -45,7 +45,7 @@ class Store:
         try:
             make_folder(root)
             self._check_folder()
-            self._migrate(str(name))
+            self.was_migrated = self._migrate(str(name))
             if self.is_shared:
                 with self.writing() as session:
                     self._pair_with_folder(session)
@@ -85,11 +85,11 @@ class Store:
         if not self.is_shared and pairing.exists():
             raise ConfigError(f"{root} belongs to a PostgreSQL database, and the config has no database_url")
 
-    def _migrate(self, name: str) -> None:
+    def _migrate(self, name: str) -> bool:
         with self.reading() as session:
             has_tables = inspect(session.connection()).has_table("alembic_version")
             if has_tables and session.scalar(text("SELECT version_num FROM alembic_version")) == REVISION:
-                return
+                return False
         from alembic import command
         from alembic.config import Config as AlembicConfig
         from alembic.util import CommandError
@@ -107,6 +107,7 @@ class Store:
             if self.is_shared:
                 self._pair_with_folder(session)  # The rows are completed from its files, once.
             complete_rows(session, self.folder)
+        return True
 
     def _pair_with_folder(self, session: Session) -> None:
         """Tie the database to its data folder.

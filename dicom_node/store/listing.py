@@ -18,6 +18,8 @@ def update_changed(session: Session) -> None:
     results = (row.result if isinstance(row, Delivery) else row for row in session.info.pop("changed", ()))
     for study in {row.study if isinstance(row, Result) else row for row in results}:
         _update_state(study)
+    session.flush()
+    session.info.pop("changed", None)  # Or each later call in this transaction would update them all again.
 
 
 def update_all(session: Session) -> None:

@@ -82,14 +82,16 @@ def misfiled_version(study: Study, patient: Patient, order: Order) -> str | None
 
 def known_identities(study: Study, patient: Patient) -> Iterator[tuple[int, Patient]]:
     """The other studies that have gone out under this ID, or are about to, by number and with the newest first."""
-    analyses = select(Result).where(
+    analyses = select(Result.id).where(
         Result.patient_id == patient.id,
         Result.study_id != study.id,
         Result.state == ResultState.RELEASED,
         Result.signed_by.is_(None),
         ~Result.is_retraction,
     )
-    for result in study.session.scalars(analyses.order_by(Result.id.desc())):
+    # A placeholder ID may have thousands of studies, of which the newest usually settles the question.
+    for number in study.session.scalars(analyses.order_by(Result.id.desc())).all():
+        result = study.session.get_one(Result, number)
         if (known := Patient(**result.patient or {})).has_id_of(patient) and _stands(result):
             yield result.study_id, known
 

@@ -98,8 +98,8 @@ def _completed_order(stated: Order, claims: Sequence[Order]) -> Order:
 
 
 def _require_known_identity(study: Study, patient: Patient) -> None:
-    known = list(known_identities(study, patient))
     for name in ("name", "birth_date"):
+        known = known_identities(study, patient)
         number, newest = next(((number, one) for number, one in known if getattr(one, name)), (0, patient))
         if newest.contradicts(patient, name):
             raise OperationError(

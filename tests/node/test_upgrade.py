@@ -14,10 +14,13 @@ from pathlib import Path
 
 import pytest
 from alembic.script import ScriptDirectory
+from sqlalchemy import update
 
 import dicom_node.store
 from dicom_node.admin.backup import back_up
+from dicom_node.store import listing
 from dicom_node.store.database import REVISION
+from dicom_node.store.tables import Study
 from tests.support import objects
 from tests.support.console import Client, logged_in, with_console
 from tests.support.ehr import filed, filed_alone, filed_values
@@ -33,6 +36,17 @@ def unpack(release, folder):
 
 def test_the_newest_revision_is_the_one_that_the_code_names():
     assert ScriptDirectory(Path(dicom_node.store.__file__).with_name("migrations")).get_current_head() == REVISION
+
+
+def test_a_migration_works_out_each_studys_state_once(node, monkeypatch):
+    with node.store.writing() as session:
+        session.add_all(Study(uid=f"1.{number}", accession_number="") for number in range(1200))
+    with node.store.writing() as session:
+        session.execute(update(Study).values(state="", search_text=""))
+        asked, status_of = [], listing.status_of
+        monkeypatch.setattr(listing, "status_of", lambda study: asked.append(study.id) or status_of(study))
+        listing.update_all(session)
+    assert sorted(asked) == list(range(1, 1201))
 
 
 def test_a_data_folder_of_the_first_release_opens_and_its_pending_work_completes(node):
