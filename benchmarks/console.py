@@ -50,9 +50,10 @@ COMMANDS = [
 def multiply(node):
     """Copies of the first study's rows, which share its files."""
     numbers, now = range(2, STUDIES + 1), time.time()
+    shared = f"../1/{node.folder_of('1').name}"
     changes = {
         Study: lambda n: {"id": n, "uid": f"9.{n}", "last_received_at": now - 600 * n},
-        Result: lambda n: {"id": n + 100, "study_id": n, "uid": f"8.{n}", "folder": "../1/1"},
+        Result: lambda n: {"id": n + 100, "study_id": n, "uid": f"8.{n}", "folder": shared},
         Delivery: lambda n: {"id": n + 100, "result_id": n + 100},
     }
     with node.store.writing() as session:

@@ -74,6 +74,20 @@ def test_sigterm_lets_a_transfer_finish_and_the_next_start_completes_the_study(n
     node.start().reaches("delivered")
 
 
+def test_a_stopping_node_finishes_its_analysis_and_begins_no_other(node):
+    os.kill(worker := node.start().worker_pid, signal.SIGSTOP)
+    node.push(objects.still())
+    node.reaches("analyzing")
+    node.push(objects.still(StudyInstanceUID="1.2.4"))
+    wait_for(lambda: node.log.count("is queued") == 2)
+    node.process.terminate()
+    wait_for(lambda: "Stopping" in node.log)
+    os.kill(worker, signal.SIGCONT)
+    assert node.process.wait(60) == 0
+    assert ("Study 1: version 1 is ready" in node.log, "Study 2: analyzing" in node.log) == (True, False)
+    node.start().reaches("delivered", "1.2.4")
+
+
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="a process's state is read from /proc")
 def test_the_analysis_process_dies_with_the_node(node):
     node.start().push(objects.still())
