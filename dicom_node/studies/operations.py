@@ -29,12 +29,7 @@ from reporting.identity import Patient, is_anonymous
 
 
 def retry(study: Study) -> str:
-    stuck = [
-        row
-        for result in study.results
-        for row in result.deliveries
-        if row.state in (DeliveryState.PARKED, DeliveryState.PENDING)
-    ]
+    stuck = [row for result in study.results for row in result.deliveries if row.is_unsent]
     for delivery in stuck:
         delivery.state, delivery.failures, delivery.refusals, delivery.due_at = DeliveryState.PENDING, 0, 0, 0
     if status_of(study).state == "failed":
