@@ -34,13 +34,15 @@ bench: $(READY)
 recipes: $(READY)
 	$(BIN)/python -m benchmarks.recipes $(ARGS)
 
-TASKS ?= examination readability view mayo lesions histology diagnosis cleansing
+TASKS ?= examination readability view stool boston lesions histology mayo diagnosis cleansing
+LEAVE_OUT := --leave-out CP-CHILD-A --leave-out Colon10K --leave-out BKAI-IGH
 models: $(READY)
 	$(BIN)/python scripts/starter_manifests.py "$(ENDONODE_DATA)" build/manifests
 	for task in $(TASKS); do \
+		case $$task in mayo|lesions) more="$(LEAVE_OUT)";; stool) more="--leave-out ENDOANGEL";; *) more=;; esac; \
 		starter=$$(echo analyzers/*/starter/$$task); \
 		$(BIN)/endonode train $$task build/manifests/$$task.csv --out $$starter \
-			--card scripts/starter_cards.toml --cache build/features || exit; \
+			--card scripts/starter_cards.toml --cache build/features $$more || exit; \
 		rm -rf build/validation-$$task; mv $$starter/validation build/validation-$$task; \
 	done
 

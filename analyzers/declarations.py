@@ -86,6 +86,8 @@ class FindingKind:
     is_abnormal: Callable[[Value], bool] = lambda _: False
     caveat: str | None = None
     """A sentence for the small print of every report that has such a finding."""
+    certainty_code: Code | None = None
+    """The name of its value's probability, where the finding also has a `presence` that it could be taken for."""
     waits_for_signature: bool = False
     """Whether it reaches the EHR only once signed, or where the destination asks for it."""
     is_supplement: bool = False
@@ -153,6 +155,8 @@ class Declaration:
     """Its part of the result in a line or two."""
     is_optional: bool = True
     """Whether a site's rule may switch it off."""
+    borrowed_tasks: Sequence[str] = ()
+    """Other analyzers' models that its answers depend on, so that a report names them too."""
 
     def starter(self, task: str) -> Path:
         return Path(str(files(self.package) / "starter" / task))

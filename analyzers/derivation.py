@@ -18,7 +18,7 @@ class Decision:
     """The value of a correction. None says that the finding cannot be assessed."""
 
 
-_NOT_THE_MODELS: dict[str, object] = {"model": None, "probabilities": {}, "at_least": {}}
+_NOT_THE_MODELS: dict[str, object] = {"model": None, "probabilities": {}, "presence": None, "at_least": {}}
 ACCEPTED = Decision()
 Decisions = Mapping[str, Decision]
 """A signer's decisions, by the id of the finding."""
@@ -111,5 +111,6 @@ def _corrected(answer: Finding, value: Value | None) -> Finding:
             "evidence": evidence,
             "is_corrected": True,
             "is_derived": False,
+            "is_incidental": False,
         }
     )

@@ -106,6 +106,11 @@ class Note(NamedTuple):
     text: str
 
 
+def as_percent(probability: float) -> int:
+    """The probability in percent, and never 100, which no model has earned."""
+    return min(99, round(100 * probability))
+
+
 class Finding(Record):
     """One answer about a study. `FindingKind.finding` makes it, and `catalogue.kind_of` gives its kind."""
 
@@ -121,6 +126,8 @@ class Finding(Record):
     reason: str | None = None
     """Why there is no value."""
     probabilities: dict[str, float] = {}
+    presence: float | None = None
+    """The probability that the thing is there at all. `probabilities` then holds only if it is."""
     at_least: dict[str, float] = {}
     """The probability of each grade or worse, on an ordered scale."""
     score: float | None = None
@@ -134,6 +141,8 @@ class Finding(Record):
     """Whether it follows from other findings, and changes with them."""
     is_corrected: bool = False
     """Whether its value is the signer's."""
+    is_incidental: bool = False
+    """Whether nothing asked for it, so that a normal value does not head the report."""
 
     @model_validator(mode="after")
     def _value_or_reason(self) -> "Finding":
@@ -160,9 +169,9 @@ class Finding(Record):
 
     @property
     def certainty(self) -> int | None:
-        """The probability of its value in percent, and never 100, which no model has earned."""
+        """The probability of its value in percent."""
         probability = self.probabilities.get(str(self.value))
-        return None if probability is None else min(99, round(100 * probability))
+        return None if probability is None else as_percent(probability)
 
     def notes_of(self, *kinds: NoteKind) -> list[Note]:
         return [note for note in self.notes if note.kind in kinds]
@@ -182,6 +191,8 @@ class StudyFindings(Record):
     study_instance_uid: str
     examination: Examination
     findings: list[Finding]
+    no_analysis_applies: bool = False
+    """Whether it is a gastroscopy, read in full, on which no model has anything to say. Nothing is sent for it."""
     notes: list[str] = []
     problems: list[Problem] = []
     models: list[ModelIdentity] = []

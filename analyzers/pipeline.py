@@ -19,6 +19,7 @@ from analyzers.frames import examination
 from analyzers.frames.analyzer import Analyzer, Examined, Measures
 from analyzers.frames.candidates import CandidateFrame
 from analyzers.frames.copies import distinct, stated_uid
+from analyzers.frames.indication import Indication
 from analyzers.frames.readability import best_frame, first_good_frame, merit
 from analyzers.frames.samples import Recording, Sample, Study
 from analyzers.frames.scans import run_scan
@@ -75,6 +76,7 @@ class _Run:
         self._declared = [one for one in declarations() if wanted is None or one.name in wanted or not one.is_optional]
         self._analyzers = {one.name: pipeline.analyzers[one.name] for one in self._declared}
         self._study = Study(request.annotations, progress, list(request.problems), exhaustive=request.exhaustive)
+        self._study.indication = Indication.of(source.header for source in request.sources)
         self._vocabulary = Vocabulary(request.segment_names)
         self._measured: dict[str, list[tuple[Sample, Any]]] = {name: [] for name in self._analyzers}
         self._sources, self._study.notes = distinct(request.sources, progress)
@@ -94,11 +96,14 @@ class _Run:
             study.gallery.keep_for_timeline(capture.sop_instance_uid, capture.frame, capture.jpeg)
         findings = [_with_pictures_marked(finding, study.gallery.timeline_pictures) for finding in self._findings()]
         answered = {finding.analyzer for finding in findings}
-        used = {task for one in self._declared if one.name in answered or not one.is_optional for task in one.tasks}
+        active = [one for one in self._declared if one.name in answered or not one.is_optional]
+        used = {task for one in active for task in (*one.tasks, *one.borrowed_tasks)}
+        is_silent = not study.problems and not any(one.is_optional for one in active)
         result = StudyFindings(
             study_instance_uid=self._request.study_instance_uid,
             examination=study.examination,
             findings=findings,
+            no_analysis_applies=is_silent and study.examination == "gastroscopy",
             notes=study.notes,
             problems=study.problems,
             models=[model.identity for task, model in self._models.items() if task in used],
@@ -269,7 +274,7 @@ class _Run:
         return candidate.is_capsule and self._request.examination in (None, "capsule")
 
     def _sample(self, best: CandidateFrame, header: Dataset, segments: SegmentFinder) -> Sample:
-        sample = Sample(best.capture, best.is_readable, best.view, best.examination)
+        sample = Sample.of(best)
         if not self._is_capsule(best):
             sample.site, sample.site_origin = segments.site_of(best, header)
         if best.given_mask is not None and not sample.readable:

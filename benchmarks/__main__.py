@@ -7,6 +7,7 @@ from pathlib import Path
 from analyzers.utilities.parallel import CORES
 
 NAMES = (
+    "alarms",
     "video",
     "memory",
     "capsule",

@@ -53,7 +53,7 @@ def grade_through_a_node(folders):
             dataset, wanted = STUDIES[model.task]
             node.push(*stills(real(dataset, 3, **wanted), StudyInstanceUID=f"1.{number}"))
             node.reaches("delivered", f"1.{number}")
-            result = StudyFindings.model_validate_json((node.data / f"results/{number}/1/findings.json").read_bytes())
+            result = StudyFindings.model_validate_json((node.folder_of(f"1.{number}") / "findings.json").read_bytes())
             assert model in result.models
             print(
                 folder.name, [verdict_of(found) for found in result.findings if found.model == model.task], flush=True

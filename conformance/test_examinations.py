@@ -73,8 +73,25 @@ def test_a_polyp_study(running):
     assert (numbers(report, "MAYO"), value_of(message, "SUGGESTION")) == ([0], "K63.5")
 
 
-def test_a_gastroscopy(running):
-    report, message = returned(running, "1.2.4", stills(real("findings", 5, finding="barretts")))
-    assert (numbers(report, "MAYO"), value_of(message, "MAYO")) == ([], "NOTASSESSABLE")
-    assert {"GASTROSCOPY", "K22.7"} <= set(coded_values(report))
-    assert value_of(message, "SUGGESTION") == "K22.7"
+def test_a_gastroscopy_ends_on_the_node_and_is_valid_if_sent_on_request(running):
+    running.push(*stills(real("findings", 5, finding="barretts"), StudyInstanceUID="1.2.4"))
+    running.reaches("analyzed", "1.2.4", saying="no analysis applies")
+    assert running.reports_of("1.2.4") == running.messages_of("1.2.4") == []
+    running.succeeds("resend", "1.2.4")
+    running.reaches("delivered", "1.2.4")
+    (report,), (message,) = running.reports_of("1.2.4"), running.messages_of("1.2.4")
+    assert ("No analysis applies." in text_of(report), observations(message, "MAYO")) == (True, [])
+    assert sr_errors(running.folder_of("1.2.4") / "sr.dcm") == []
+
+
+def test_a_result_that_was_sent_is_replaced_even_by_one_to_which_no_analysis_applies(running):
+    upper = stills(real("findings", 14, finding="barretts"))
+    returned(running, "1.2.5", stills(real("findings", 1, finding="cecum")))
+    report, _ = returned(running, "1.2.5", upper)
+    assert (len(running.reports_of("1.2.5")), "No analysis applies." in text_of(report)) == (2, True)
+
+
+def test_a_gastroscopy_that_is_incomplete_is_sent_and_says_so(running):
+    broken = objects.video(b"not a video" * 50, 5, 64, 64)
+    report, _ = returned(running, "1.2.6", [*stills(real("findings", 3, finding="barretts")), broken])
+    assert ("INCOMPLETE" in text_of(report), "No analysis applies" in text_of(report)) == (True, False)

@@ -41,6 +41,11 @@ SITE_SUFFIXES: dict[Site, str] = {
 
 
 def private_codes() -> list[Code]:
-    declared = (code for kind in kinds().values() for code in (kind.code, *(kind.names or {}).values()))
+    declared = (
+        code
+        for kind in kinds().values()
+        for code in (kind.code, kind.certainty_code, *(kind.names or {}).values())
+        if code
+    )
     own = OUTLINE, NOT_ASSESSABLE, SUMMARY, EXAMINATION, ANALYSIS, *EXAMINATIONS.values()
     return [code for code in dict.fromkeys([*own, *declared]) if code.scheme_designator == SCHEME]

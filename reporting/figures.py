@@ -62,9 +62,20 @@ def colon_diagram(findings: Sequence[Finding]) -> Diagram | None:
     return Diagram(colon_map.title, _svg("0 22 352 268", colon_map.title, parts))
 
 
-def timeline_of(findings: Sequence[Finding]) -> Timeline | None:
+def timelines_of(findings: Sequence[Finding]) -> list[Timeline]:
+    """The leading chart, and then any other that shows more than a trace of something."""
     charted = [Timeline(one, chart) for one in findings if (chart := kind_of(one).chart) and len(one.timeline) > 1]
-    return max(charted, key=lambda timeline: timeline.chart.precedence, default=None)
+    ranked = sorted(charted, key=lambda timeline: -timeline.chart.precedence)
+    return ranked[:1] + [
+        other
+        for other in ranked[1:]
+        if other.chart.precedence and other.chart is not ranked[0].chart
+        if any(point.value is not None and other.chart.severity(point.value) >= 0.1 for point in other.finding.timeline)
+    ]
+
+
+def timeline_of(findings: Sequence[Finding]) -> Timeline | None:
+    return next(iter(timelines_of(findings)), None)
 
 
 def timeline_chart(timeline: Timeline) -> str:
@@ -72,7 +83,7 @@ def timeline_chart(timeline: Timeline) -> str:
     chart, points, parts = timeline.chart, timeline.finding.timeline, []
     lowest, highest = chart.lowest, chart.highest
     step = 672 / len(points)
-    for level in range(lowest, highest + 1):
+    for level in range(lowest, highest + 1, max(1, (highest - lowest) // 4)):
         y = 92 - 80 * (level - lowest) / (highest - lowest)
         parts += [f'<path d="M28,{y:.1f}H700" stroke="#dde2e7"/>', _text(20, y + 4, str(level), 11, "end")]
     for index, point in enumerate(points):

@@ -12,7 +12,7 @@ import typst
 
 from analyzers.catalogue import kind_of
 from analyzers.findings import Evidence, Finding, NoteKind
-from analyzers.phrases import title_of, value_of, verdict_of
+from analyzers.phrases import probabilities_of, title_of, value_of, verdict_of
 from reporting import wording
 from reporting.codes import EXAMINATIONS
 from reporting.context import Report, derived_uid, without_control_characters
@@ -123,7 +123,7 @@ def _content(report: Report, findings: Sequence[Finding]) -> dict[str, Any]:
 
 def _remark(finding: Finding) -> str:
     notes = [note.text for note in finding.notes_of(NoteKind.CAVEAT, NoteKind.REVIEW)]
-    return " ".join(notes if finding.certainty is None else [f"Probability {finding.certainty}%.", *notes])
+    return " ".join([f"{odds.capitalize()}.", *notes] if (odds := probabilities_of(finding)) else notes)
 
 
 def _caption(finding: Finding, seen: Evidence) -> list[str]:

@@ -9,7 +9,7 @@ from pydicom.uid import SecondaryCaptureImageStorage, VLEndoscopicImageStorage, 
 
 from analyzers.catalogue import kind_of
 from analyzers.declarations import PERCENT
-from analyzers.findings import Evidence, Finding, ModelIdentity
+from analyzers.findings import Evidence, Finding, ModelIdentity, as_percent
 from analyzers.phrases import verdict_of
 from reporting import codes
 from reporting.context import PRODUCT, Image, Report, derived_uid, without_control_characters
@@ -58,10 +58,12 @@ def _finding_group(report: Report, finding: Finding, images: dict[str, Image]) -
             )
         if coded_value := kind.code_of(finding.value):
             evaluations.append(sr.QualitativeEvaluation(as_concept(kind.code), as_concept(coded_value)))
-        if (certainty := finding.certainty) is not None:
-            measurements.append(
-                sr.Measurement(as_concept(codes.CERTAINTY), certainty, as_concept(PERCENT), algorithm_id=algorithm)
-            )
+        presence = None if finding.presence is None else as_percent(finding.presence)
+        for code, percent in ((codes.CERTAINTY, presence), (kind.certainty_code or codes.CERTAINTY, finding.certainty)):
+            if percent is not None:
+                measurements.append(
+                    sr.Measurement(as_concept(code), percent, as_concept(PERCENT), algorithm_id=algorithm)
+                )
     cited = [
         (images[evidence.sop_instance_uid], evidence)
         for evidence in finding.evidence

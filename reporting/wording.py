@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from analyzers.catalogue import declarations, kind_of
-from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings
+from analyzers.findings import Evidence, Finding, ModelIdentity, StudyFindings, as_percent
 from analyzers.phrases import verdict_of
 from analyzers.utilities.words import counted
 from reporting.codes import EXAMINATIONS
 from reporting.context import Report
 
+NO_ANALYSIS_APPLIES = "no analysis applies"
 _MOST_PROBLEMS_LISTED = 20
 
 
@@ -17,13 +18,20 @@ def headline_of(report: Report) -> list[str]:
     if report.retraction is not None:
         return ["Result retracted"]
     lines = [line for analyzer in declarations() for line in analyzer.headline(report.current_findings)]
-    return lines or [f"{EXAMINATIONS[report.findings.examination].meaning}: nothing was graded"]
+    return lines or [f"{EXAMINATIONS[report.findings.examination].meaning}: {_why_no_headline(report)}"]
+
+
+def _why_no_headline(report: Report) -> str:
+    if report.findings.no_analysis_applies:
+        return NO_ANALYSIS_APPLIES
+    is_quiet = any(finding.is_incidental and finding.value is not None for finding in report.current_findings)
+    return "the analysis flagged nothing" if is_quiet else "nothing was graded"
 
 
 def details_of(finding: Finding) -> list[str]:
     details = [note.text for note in finding.notes]
     if finding.at_least and finding.probabilities:
-        chances = (f"{grade} or worse {min(99, round(100 * share))}%" for grade, share in finding.at_least.items())
+        chances = (f"{grade} or worse {as_percent(share)}%" for grade, share in finding.at_least.items())
         details.append(f"Probability of grade {', '.join(chances)}.")
     if finding.site_origin:
         details.append(f"Site named by: {', '.join(finding.site_origin)}.")
@@ -57,6 +65,8 @@ def narrative(report: Report, findings: Sequence[Finding]) -> list[str]:
         return [status_of(report), f"Reason: {report.retraction}"]
     lines = [status_of(report), *warnings_of(report.findings), *succession_of(report)]
     lines.append(f"Examination: {EXAMINATIONS[report.findings.examination].meaning}.")
+    if report.findings.no_analysis_applies:
+        lines.append(f"{NO_ANALYSIS_APPLIES.capitalize()}.")
     if report.signature and report.signature.comment:
         lines.append(f"Signer's comment: {report.signature.comment}")
     lines += [" ".join([f"{verdict_of(finding)}.", *details_of(finding)]) for finding in findings]

@@ -9,13 +9,18 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 Row = dict[str, str]
 COLUMNS = ["file", "label", "group", "fold", "source", "mask", "examination", "stand_in"]
 SOURCES = {"colitis": "HyperKvasir colitis", "histology": "BKAI-IGH", "capsule": "WCEBleedGen"}
 HEALTHY_COLON = {"cecum", "normal", "normal-cecum", "bbps-2-3", "retroflex-rectum"}
+STOOL = {"bbps-0-1", "impacted-stool"}
+LOOK_ALIKES = {"ileum", "dyed-resection-margins", "pylorus", "normal-pylorus", "retroflex-stomach"}
+STOOL_LABELS = Path(__file__).with_name("stool_labels.csv")
+"""Model-labelled outlines of stool, in percent of the picture, and pictures without any."""
 
 
 def read_set(data: Path, name: str) -> list[Row]:
@@ -31,6 +36,52 @@ def read_set(data: Path, name: str) -> list[Row]:
     for index, row in enumerate(unplaced):
         row |= {"group": f"{name}/unplaced-{index // 10}", "fold": str(5 * index // len(unplaced))}
         row["source"] += " bleeding"
+    return rows
+
+
+def sequence_frames(clips: list[Row], out: Path) -> list[Row]:
+    """Frames of the clips as files. A polyp gets the ellipse in its box as a mask."""
+    boxes = defaultdict(list)
+    with Path(clips[0]["file"]).with_name("boxes.csv").open() as file:
+        for box in csv.DictReader(file):
+            left, top, width, height = (int(box[name]) for name in ("left", "top", "width", "height"))
+            boxes[box["file"], int(box["frame"])].append((left, top, left + width, top + height))
+    rows = []
+    for clip in clips:
+        name = Path(clip["file"]).name
+        with av.open(clip["file"]) as video:
+            for number, frame in enumerate(video.decode(video=0), start=1):
+                here = boxes[name, number]
+                # Next to a frame with a box, a polyp may be in view without one.
+                if number % (6 if here else 2) or (not here and any(boxes[name, number + by] for by in (-2, -1, 1, 2))):
+                    continue
+                row = clip | {"file": str(out / f"{name}-{number}.png"), "polyp": str(int(bool(here)))}
+                Image.fromarray(frame.to_ndarray(format="rgb24")).save(row["file"], compress_level=1)
+                if here:
+                    mask, row["mask"] = Image.new("L", (frame.width, frame.height)), f"{row['file']}-mask.png"
+                    for corners in here:
+                        ImageDraw.Draw(mask).ellipse(corners, 255)
+                    mask.save(row["mask"])
+                rows.append(row)
+    return rows
+
+
+def stool_pictures(sets: dict[str, list[Row]], data: Path, out: Path) -> list[Row]:
+    """The pictures that STOOL_LABELS lists, with its outlines as masks."""
+    by_file = {row["file"]: row for members in sets.values() for row in members}
+    rows: list[Row] = []
+    with STOOL_LABELS.open() as file:
+        for given in csv.DictReader(file):
+            row = by_file[str(data / given["file"])] | {"label": given["label"]}
+            row["stand_in"] = str(1 - int(given["looked_at"]))
+            if given["outlines"]:
+                with Image.open(row["file"]) as picture:
+                    mask, row["mask"] = Image.new("L", picture.size), str(out / f"stool-{len(rows)}-mask.png")
+                for outline in given["outlines"].split(";"):
+                    points = np.array([point.split(":") for point in outline.split()], float) / 100 * mask.size
+                    ImageDraw.Draw(mask).polygon(points.ravel().tolist(), 255)
+                mask.save(row["mask"])
+            rows.append(row)
     return rows
 
 
@@ -54,28 +105,31 @@ def some_of_each_group(rows: list[Row], count: int) -> list[Row]:
     return [row for members in groups.values() for row in some(members, count)]
 
 
-def lesion_share(row: Row) -> float:
-    with Image.open(row["mask"]) as mask:
-        return float(np.mean(np.asarray(mask) > 0))
+def without_disease(sets: dict[str, list[Row]]) -> list[Row]:
+    """Colons without a polyp or colitis, clean or not."""
+    plain_clips = where(sets["frames"], "frames_with_polyp", "0")
+    soiled = sets["stool"] + where(sets["findings"], "finding", *STOOL)
+    return healthy_colon(sets) + some(where(sets["healthy"], "polyp", "0"), 600) + plain_clips + soiled
 
 
 def mayo(sets: dict[str, list[Row]]) -> list[Row]:
-    """No public set here has Mayo 0, so colons that were examined for polyps stand in for it."""
+    """No public set here has Mayo 0, so colons without disease, and those with polyps, stand in for it."""
     polyps = where(sets["polyps"], "polyp", "1")
-    healthy = []
-    for rows, count in (
-        (where(polyps, "source", "Kvasir-SEG"), 330),
-        (where(polyps, "source", "PolypGen"), 240),
-        (sets["histology"], 160),
-    ):
-        shares = [lesion_share(row) for row in rows]
-        healthy += some([row for row, share in zip(rows, shares, strict=True) if share < 0.08], count)
-        # Some large polyps too: a polyp is not inflammation.
-        healthy += some([row for row, share in zip(rows, shares, strict=True) if share >= 0.08], 30)
-    healthy += some_of_each_group(where(sets["readability"], "view", "white-light"), 4)
-    healthy += healthy_colon(sets)
+    healthy = without_disease(sets) + where(sets["healthy"], "polyp", "1") + some(sets["histology"], 300)
+    healthy += some(where(polyps, "source", "Kvasir-SEG"), 600) + some(where(polyps, "source", "PolypGen"), 300)
+    healthy += some_of_each_group(where(sets["readability"], "view", "white-light"), 5)
     healthy += [row | {"source": "dyed polyps"} for row in where(sets["findings"], "finding", "dyed-lifted-polyps")]
     return [row | {"label": row["mayo"]} for row in sets["colitis"]] + labelled(healthy, "0", stand_in=True)
+
+
+def stool(sets: dict[str, list[Row]]) -> list[Row]:
+    return sets["stool labels"]
+
+
+def boston(sets: dict[str, list[Row]]) -> list[Row]:
+    scored = where(sets["findings"], "finding", "bbps-0-1", "bbps-2-3")
+    given = [row | {"label": row["finding"].removeprefix("bbps-")} for row in scored]
+    return given + [row | {"label": row["boston"]} for row in sets["stool"]]
 
 
 def colon_stills(sets: dict[str, list[Row]]) -> list[Row]:
@@ -123,9 +177,15 @@ def healthy_colon(sets: dict[str, list[Row]]) -> list[Row]:
 
 
 def lesions(sets: dict[str, list[Row]]) -> list[Row]:
-    quiet = [row | {"source": "HyperKvasir Mayo 0-1"} for row in where(sets["colitis"], "mayo", "0-1")]
-    clear = some(sets["colitis"], 380) + quiet + healthy_colon(sets) + where(sets["polyps"], "polyp", "0")
-    return labelled(where(sets["polyps"], "polyp", "1") + sets["histology"], "polyp") + labelled(clear, "none")
+    """Colitis only stands in for no polyp, as some pictures show pseudopolyps."""
+    clear = without_disease(sets) + where(sets["polyps"], "polyp", "0") + where(sets["frames"], "polyp", "0")
+    clear += where(sets["findings"], "finding", *LOOK_ALIKES)
+    return (
+        labelled(where(sets["polyps"], "polyp", "1") + sets["histology"], "polyp")
+        + labelled(where(sets["frames"], "polyp", "1"), "polyp", stand_in=True)
+        + labelled(clear, "none")
+        + labelled(some(sets["colitis"], 250) + where(sets["colitis"], "mayo", "0-1"), "none", stand_in=True)
+    )
 
 
 def histology(sets: dict[str, list[Row]]) -> list[Row]:
@@ -136,16 +196,9 @@ def histology(sets: dict[str, list[Row]]) -> list[Row]:
 def diagnosis(sets: dict[str, list[Row]]) -> list[Row]:
     colitis = [row for row in sets["colitis"] if row["mayo"] != "0-1"]
     polyps = [row for row in colon_stills(sets) if "mask" in row]
-    colon = labelled(colitis, "K51") + labelled(polyps, "K63.5") + labelled(healthy_colon(sets), "none")
-    upper = [
-        row | {"label": "K22.7" if "barretts" in row["finding"] else "none"}
-        for row in where(sets["findings"], "organ", "upper")
-    ]
-    # Every upper-GI picture without Barrett's is from one hospital. Colons show that other cameras alone are no sign.
-    upper += labelled(some(polyps, 150) + some(colitis, 50), "none", stand_in=True)
-    return [row | {"examination": "colonoscopy"} for row in colon] + [
-        row | {"examination": "gastroscopy"} for row in upper
-    ]
+    polyps += where(sets["healthy"], "polyp", "1")
+    colon = labelled(colitis, "K51") + labelled(polyps, "K63.5") + labelled(without_disease(sets), "none")
+    return [row | {"examination": "colonoscopy"} for row in colon]
 
 
 def cleansing(sets: dict[str, list[Row]]) -> list[Row]:
@@ -155,10 +208,14 @@ def cleansing(sets: dict[str, list[Row]]) -> list[Row]:
 
 
 def main(data: Path, out: Path) -> None:
-    names = ["colitis", "histology", "polyps", "findings", "capsule", "readability"]
-    sets = {name: read_set(data.resolve(), name) for name in names}
-    out.mkdir(parents=True, exist_ok=True)
-    for task in (examination, readability, view, mayo, lesions, histology, diagnosis, cleansing):
+    names = ["colitis", "histology", "polyps", "findings", "capsule", "readability", "healthy", "stool", "sequences"]
+    sets = {name: read_set(data, name) for name in names}
+    (pictures := out / "pictures").mkdir(parents=True, exist_ok=True)
+    sets |= {
+        "frames": sequence_frames(sets["sequences"], pictures),
+        "stool labels": stool_pictures(sets, data, pictures),
+    }
+    for task in (examination, readability, view, stool, boston, mayo, lesions, histology, diagnosis, cleansing):
         with (out / f"{task.__name__}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
             writer.writeheader()
@@ -166,4 +223,4 @@ def main(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*(Path(argument).resolve() for argument in sys.argv[1:]))

@@ -26,18 +26,18 @@ from analyzers.validation.metrics import Array, accuracy, calibration_error, kap
 from analyzers.validation.questions import Question
 
 _THRESHOLDS = (2, 3, 4, 5)
-_EPOCHS, _BATCH, _RATE = 16, 32, 1e-3
+_EPOCHS, _BATCH, _RATE = 8, 32, 1e-3
 _SOILED_SHARE, _MURK_SHARE = 0.22, 0.35
 LABELS = one_of("1", "1-2", "2", "2-3", "3", "3-4", "4", "4-5", "5", classes=SCORES)
 
 
 def train_cleansing(recipe: str, examples: list[Example], workspace: Workspace) -> Trained:
     rows = Rows(examples)
-    scale = ordinal.Scale(rows, SCORES)
+    scale = ordinal.Scale(rows, SCORES, evenness=1)
     views = np.array([views[0] for views in workspace.features(examples, "lens", _lens)], np.uint8)
 
     def tuned(among: Array, stage: str) -> Weights:
-        return workspace.resumable(stage, partial(_tune, recipe, views, scale.targets, rows, among, stage, workspace))
+        return workspace.resumable(stage, partial(_tune, recipe, views, scale, rows, among, stage, workspace))
 
     def logits_of(training: Array, held_out: Array) -> Array:
         network = compile_coverage_net(tuned(training, f"Training without fold {rows.fold[held_out][0]}"))
@@ -56,6 +56,8 @@ def score_frames(rows: Rows, scale: ordinal.Scale, at_least: Array) -> Question:
         for name, metric in (("Kappa", kappa), ("Quadratic kappa", quadratic_kappa), ("Accuracy", accuracy)):
             rows.scores.add(name + suffix, metric, truth.astype(int), scores, among)
     rows.scores.add("Calibration error >= 5", calibration_error, truth >= 5, at_least[:, -1], definite)
+    for label in scale.classes:
+        rows.scores.add_mean(f"Mean score of frames labelled {label}", scores, definite & (truth == int(label)))
     for source, members in rows.sources(rows.stand_in):
         rows.scores.add_mean(f"Stand-ins within their label: {source}", np.abs(scores - truth) < 1, members)
     return scale.question("Cleansing", at_least)
@@ -68,17 +70,18 @@ def _lens(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Ar
 def _tune(
     recipe: str,
     views: Array,
-    targets: Array,
+    scale: ordinal.Scale,
     rows: Rows,
     among: Array,
     stage: str,
     workspace: Workspace,
     random: Generator,
 ) -> Weights:
+    targets = scale.targets
     clean, dirty = np.flatnonzero(among & (targets[:, -1] > 0)), np.flatnonzero(among & (targets[:, 0] == 0))
-    # A scene that was filmed a hundred times counts as ten.
+    # A scene that was filmed a hundred times counts as ten, and a rare score is drawn more often.
     _, group, sizes = np.unique(rows.group, return_inverse=True, return_counts=True)
-    chance = among / np.sqrt(sizes[group]) * np.where(rows.stand_in, 0.5, 1)
+    chance = among / np.sqrt(sizes[group]) * np.sqrt(scale.weight) * np.where(rows.stand_in, 0.5, 1)
 
     def draw(members: Array) -> int:
         return int(random.choice(members, p=chance[members] / chance[members].sum()))

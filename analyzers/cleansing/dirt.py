@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from analyzers.cleansing.models import LENS, SIDE
 from analyzers.media.frames import Picture
+from analyzers.training.augment import blotches
 
 MOST_HIDDEN = np.array([0.75, 0.5, 0.25, 0.1])
 """The largest hidden share that still earns a score of 2, 3, 4 and 5."""
@@ -29,7 +30,7 @@ def varied(view: Picture, random: Generator) -> Picture:
 
 def soiled(clean: Picture, dirty: Picture | None, random: Generator) -> tuple[Picture, NDArray[np.float32]]:
     """Cover a known share with real foam and debris, or with murk. Returns the view and P(>= 2) to P(>= 5)."""
-    field = _blotches(random, int(random.integers(2, 5))) + 0.2 * _blotches(random, 12)
+    field = blotches(random, int(random.integers(2, 5)), SIDE) + 0.2 * blotches(random, 12, SIDE)
     edge = np.quantile(field[LENS], 1 - random.uniform(0.1, 1))
     if dirty is None:
         opacity, layer, hides = expit((field - edge) * 7), _murk(clean, random), 1.0
@@ -49,13 +50,10 @@ def _murk(clean: Picture, random: Generator) -> Picture:
     light = cv2.GaussianBlur(clean.mean(axis=2).astype(np.float32), (0, 0), 12) / (clean.mean() + 1)
     green = random.uniform(55, 150)
     colour = np.array([green * random.uniform(0.9, 1.22), green, green * random.uniform(0.1, 0.45)])
-    texture = 0.5 + 0.5 * light + 0.07 * _blotches(random, 9) + 0.2 * np.maximum(0, _blotches(random, 48) - 1.3)
+    texture = (
+        0.5 + 0.5 * light + 0.07 * blotches(random, 9, SIDE) + 0.2 * np.maximum(0, blotches(random, 48, SIDE) - 1.3)
+    )
     return np.asarray(np.clip(texture[..., None] * colour, 0, 255), np.uint8)
-
-
-def _blotches(random: Generator, cells: int) -> NDArray[np.float32]:
-    noise = random.standard_normal((cells, cells), np.float32)
-    return np.asarray(cv2.resize(noise, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC), np.float32)
 
 
 def _turned(view: Picture, random: Generator, zoom: float) -> Picture:

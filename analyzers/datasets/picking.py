@@ -43,7 +43,7 @@ class Picking:
     """Whether a row that names no kind of examination gets that of its frames."""
     skips_through: bool = False
     """Whether recordings are so long that only as many frames are decoded as are kept."""
-    mask_finder: Callable[[dict[str, Model]], MaskFinder] | None = None
+    mask_finder: MaskFinder | None = None
     """The source of a mask for rows that have none, where the task needs one."""
 
 
@@ -58,7 +58,7 @@ class Picker:
     ) -> None:
         self._task, self._picking, self._models, self._folder = task, picking, models, folder
         self._segment_names = dict(segment_names or {})
-        self._find_mask = picking.mask_finder(models) if picking.mask_finder else None
+        self._find_mask = picking.mask_finder
 
     def pictures(self, rows: Sequence[Example], progress: Progress) -> tuple[list[Example], list[str]]:
         """The pictures, and the places of the rows that gave none."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from analyzers.diagnosis.declaration import SUGGESTION, codes_in
+from analyzers.diagnosis.declaration import CITED_PICTURES, SUGGESTION, codes_in
 from analyzers.findings import Finding, Note, NoteKind
 from analyzers.frames.analyzer import Analyzer
 from analyzers.frames.candidates import CandidateFrame
@@ -18,7 +18,6 @@ from analyzers.models.heads import linear_logits
 from analyzers.models.runtime import Floats
 from analyzers.utilities.words import counted
 
-_TOP_PICTURES = 3
 _POSSIBLE, _SURELY_NOT = 0.001, -20
 """The least probability of an examination for which its network runs, and the logit given where it does not."""
 
@@ -62,7 +61,7 @@ class Diagnosis(Analyzer[_Scores]):
             examination = target.split("/")[0]
             frames = [pair for pair in measured if pair[0].examination == examination]
             shown = [pair for pair in frames if pair[1].probabilities[index] >= self._model.card.settings[target]]
-            if shown:
+            if shown and not (target.split("/")[1].startswith("K51") and _rules_out_k51(len(shown), study)):
                 shown.sort(key=lambda pair: -pair[1].probabilities[index])
                 ranked.append((len(shown) / len(frames), index, shown, len(frames)))
         ranked.sort(key=lambda entry: -entry[0])
@@ -86,13 +85,18 @@ class Diagnosis(Analyzer[_Scores]):
             study.gallery.cite(
                 sample.capture, heatmap=positive_share(published.as_square(scores.patch_logits[:, index]))
             )
-            for sample, scores in shown[:_TOP_PICTURES]
+            for sample, scores in shown[:CITED_PICTURES]
         ]
         share = round(len(shown) / count, 3)
         return [
             SUGGESTION.finding(code, number=rank, score=share, notes=notes, evidence=evidence, model="diagnosis")
             for code in codes
         ]
+
+
+def _rules_out_k51(pictures: int, study: Study) -> bool:
+    """Colitis is continuous, so one red picture among others is no sign of it."""
+    return study.indication.mentions_crohns or pictures < min(2, len(study.samples))
 
 
 ANALYZER = Diagnosis

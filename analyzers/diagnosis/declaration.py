@@ -1,13 +1,15 @@
 """The suggested ICD-10 codes, and the other findings on which some of them rest."""
 
 import textwrap
+from itertools import zip_longest
 
 from analyzers.catalogue import kind_of
 from analyzers.declarations import Code, Declaration, FindingKind, private_code, same_value
 from analyzers.derivation import Draft
-from analyzers.findings import Finding, Value
+from analyzers.findings import Evidence, Finding, Value
 
 LEAST_SHARE = 0.2
+CITED_PICTURES = 3
 _COMPOSITES = {"gastroscopy/CXX": ("C15", "C16"), "colonoscopy/CXX": ("C18", "C20")}
 """The pooled targets of Buendgens et al. (2022), which are not codes."""
 _RESTS_ON = {"K51": "mayo", "K63.5": "histology", "K62.1": "histology", "D12": "histology"}
@@ -43,7 +45,9 @@ def _derive(draft: Draft) -> None:
     suggestions = SUGGESTION.among(draft.findings)
     ranks = list(dict.fromkeys(suggestion.number for suggestion in suggestions))
     for suggestion in suggestions:
-        update = {"number": ranks.index(suggestion.number) + 1, "is_derived": bool(_basis_of(suggestion, draft))}
+        basis = _basis_of(suggestion, draft)
+        evidence = _pictures_of(_abnormal(basis, draft)) if basis else suggestion.evidence
+        update = {"number": ranks.index(suggestion.number) + 1, "is_derived": bool(basis), "evidence": evidence}
         draft.replace(suggestion.model_copy(update=update))
 
 
@@ -55,10 +59,19 @@ def _basis_of(suggestion: Finding, draft: Draft) -> str | None:
 def _is_supported(suggestion: Finding, draft: Draft) -> bool:
     if (analyzer := _basis_of(suggestion, draft)) is None:
         return (suggestion.score or 0) >= LEAST_SHARE
-    return any(
-        finding.analyzer == analyzer and finding.value is not None and kind_of(finding).is_abnormal(finding.value)
-        for finding in draft.findings
-    )
+    return bool(_abnormal(analyzer, draft))
+
+
+def _abnormal(analyzer: str, draft: Draft) -> list[Finding]:
+    found = (finding for finding in draft.findings if finding.analyzer == analyzer)
+    return [one for one in found if one.value is not None and kind_of(one).is_abnormal(one.value)]
+
+
+def _pictures_of(findings: list[Finding]) -> list[Evidence]:
+    """Each finding's first picture before any finding's second."""
+    ranks = zip_longest(*(finding.evidence for finding in findings))
+    distinct = {seen.model_dump_json(): seen for rank in ranks for seen in rank if seen}
+    return list(distinct.values())[:CITED_PICTURES]
 
 
 _TASKS = {"diagnosis": "Suggested diagnoses"}

@@ -1,27 +1,22 @@
 """The diagnosis recipe: a logistic head for each code and kind of examination."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.random import Generator
 
 from analyzers.datasets.manifest import Example, Labels
 from analyzers.diagnosis.declaration import LEAST_SHARE
 from analyzers.errors import ManifestError
-from analyzers.media.frames import Mask
-from analyzers.media.mucosa import Mucosa
 from analyzers.models.card import Figure
-from analyzers.models.encoder import Encoding
 from analyzers.models.heads import linear_logits
-from analyzers.models.runtime import Floats
 from analyzers.models.shapes import WIDTH
-from analyzers.training.augment import as_another_camera
 from analyzers.training.features import Workspace
 from analyzers.training.folds import Rows
-from analyzers.training.probe import Synthetic, fit_probe, regression, summaries
+from analyzers.training.probe import fit_probe, regression
 from analyzers.training.recipe import Recipe, Trained
+from analyzers.training.views import plain_views, varied_views
+from analyzers.utilities.parallel import in_parallel
 from analyzers.validation.metrics import Array, auroc, calibration_error
 from analyzers.validation.questions import Question
 
@@ -50,15 +45,8 @@ def _train_code(
     examples: list[Example], code: str, workspace: Workspace
 ) -> tuple[Array, float, dict[str, Figure], Question]:
     rows = Rows([replace(example, label=code if code in codes_of(example) else f"not {code}") for example in examples])
-    positive, features = rows.label == code, summaries(examples, workspace)[..., WIDTH:]
-    outlined = [example for example, shown in zip(examples, positive, strict=True) if shown and example.mask]
-    covered = np.array([views[:] for views in workspace.features(outlined, "covered", _covered_views)])
-    folds = np.array([example.fold for example in outlined], int)
-    extra = []
-    if outlined:
-        hides = covered[:, 0].any(axis=1)
-        extra = [Synthetic(f"not {code}", covered[hides, 0], folds[hides]), Synthetic(code, covered[:, 1], folds)]
-    probe = fit_probe(rows, features, extra)
+    positive, features = rows.label == code, _mean_patches(examples, workspace)
+    probe = fit_probe(rows, features)
     score = probe.probability_of(code)
 
     def threshold(among: Array) -> float:
@@ -96,14 +84,11 @@ def codes_of(example: Example) -> set[str]:
     return set(re.split(r"[;,\s]+", example.label.upper())) - {"NONE"}
 
 
-def _covered_views(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:
-    """Two views with a cover.
-
-    With the lesion covered, a picture stands in for a healthy one. A second has the cover elsewhere.
-    """
-    hidden, left = as_another_camera(mucosa, lesion, random, softest=1.0, hide_lesion=True)
-    yield Encoding(hidden).summary[WIDTH:] if not left.any() else np.zeros(2 * WIDTH, np.float32)
-    yield Encoding(as_another_camera(mucosa, None, random, softest=1.0, hide_lesion=True)[0]).summary[WIDTH:]
+def _mean_patches(examples: list[Example], workspace: Workspace) -> Array:
+    """The mean patch of each picture, plain and as another camera might have taken it: rows x views x features."""
+    pairs = zip(plain_views(examples, workspace), varied_views(examples, workspace), strict=True)
+    views = (view for plain, varied in pairs for view in (plain, varied[0]))
+    return np.array(list(in_parallel(lambda view: view.encoding.summary[WIDTH:], views))).reshape(len(examples), 2, -1)
 
 
 LABELS = Labels(

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 from analyzers.errors import MediaError
 from analyzers.frames.evidence import Capture
+from analyzers.frames.outlines import Outline, outlines_in, parts_of
 from analyzers.media.frames import Frame, Mask, Picture
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.models.encoder import Encoding
 from analyzers.models.folder import Model
-from analyzers.models.heads import class_probabilities, familiarity
+from analyzers.models.heads import class_probabilities, familiarity, patch_scorer
 from analyzers.models.runtime import Floats
+from analyzers.models.stool import hidden_share, patch_colours, stool_features, stool_probabilities
 from analyzers.utilities.lazy import lazy
 
 
@@ -64,10 +66,14 @@ class CandidateFrame:
         return extract_mucosa(self.picture, seek_text=self.seeks_text)
 
     @lazy
+    def model_input(self) -> Picture:
+        return self.mucosa.model_input()
+
+    @lazy
     def encoding(self) -> Encoding:
         if "glance" in vars(self) and not self.mucosa.lines:
             return self.glance.encoding
-        return Encoding(self.mucosa.model_input())
+        return Encoding(self.model_input)
 
     @lazy
     def capture(self) -> Capture:
@@ -99,6 +105,32 @@ class CandidateFrame:
     @lazy
     def view(self) -> str:
         return view_of(self.models["view"], self.encoding.summary)
+
+    @lazy
+    def colours(self) -> Floats:
+        return patch_colours(self.model_input)
+
+    @lazy
+    def stool(self) -> Floats:
+        """The probability that stool, turbid fluid or foam hides each patch."""
+        return stool_probabilities(self.models["stool"].weights, stool_features(self.encoding.patches, self.colours))
+
+    @property
+    def hidden_share(self) -> float:
+        return hidden_share(self.stool, self.colours)
+
+    @lazy
+    def outlines(self) -> list[Outline]:
+        """All that may be a polyp, however doubtful, and largest first."""
+        if self.given_mask is not None:
+            return [Outline(part, 1.0) for part in parts_of(self.mucosa.place(self.given_mask))]
+        model = self.models["lesions"]
+        return outlines_in(patch_scorer(model)(self.encoding.shared), model.card.settings, self.stool)
+
+    @property
+    def polyps(self) -> list[Outline]:
+        """The outlines that this frame alone is enough to report."""
+        return [one for one in self.outlines if one.presence >= self.models["lesions"].card.settings["threshold"]]
 
 
 def looks_like_capsule(examination_probabilities: dict[str, float]) -> bool:

@@ -7,7 +7,9 @@ from typing import Any
 from analyzers.annotations import Annotations
 from analyzers.errors import MediaError
 from analyzers.findings import ENDOSCOPIES, Examination, Origin, Problem, Site
+from analyzers.frames.candidates import CandidateFrame
 from analyzers.frames.evidence import Capture, Gallery
+from analyzers.frames.indication import Indication
 from analyzers.media.sources import Source
 from analyzers.progress import Progress
 
@@ -26,6 +28,16 @@ class Sample:
     site_origin: Origin | None = None
     weight: int = 1
     """The windows that it speaks for, which are several where a capsule recording is only spot-checked."""
+    hidden_share: float = 0
+    """The share of its view that stool, turbid fluid or foam hides."""
+
+    @classmethod
+    def of(cls, frame: CandidateFrame) -> "Sample":
+        return cls(frame.capture, frame.is_readable, frame.view, frame.examination, hidden_share=frame.hidden_share)
+
+    @property
+    def is_still(self) -> bool:
+        return self.capture.seconds is None
 
     @property
     def is_endoscopy(self) -> bool:
@@ -51,6 +63,7 @@ class Study:
     notes: list[str] = field(default_factory=list)
     gallery: Gallery = field(default_factory=Gallery)
     exhaustive: bool = False
+    indication: Indication = field(default_factory=Indication)
 
     @property
     def samples(self) -> list[Sample]:

@@ -12,5 +12,5 @@ READABLE_SHARE = FindingKind(
     rejection="Leave out",
 )
 
-_TASKS = {"examination": "Examination", "readability": "Readability", "view": "View"}
+_TASKS = {"examination": "Examination", "readability": "Readability", "view": "View", "stool": "Stool"}
 ANALYZER = Declaration("readability", __package__, 90, (READABLE_SHARE,), _TASKS, is_optional=False)

@@ -38,7 +38,7 @@ def defocused(mucosa: Mucosa, random: Generator) -> Picture:
 
     Capsules give the softest pictures, so without these a blurred colon would pass for a capsule's.
     """
-    picture = as_another_camera(mucosa, None, random, softest=1.0)[0]
+    picture = as_another_camera(mucosa, None, random)[0]
     blurred = np.asarray(cv2.GaussianBlur(picture, (0, 0), 1.5 * 6 ** random.random()), np.uint8)
     return masked_input(blurred, picture.max(axis=2) > 0) if random.random() < 0.5 else blurred
 
@@ -48,7 +48,7 @@ def narrow_band(mucosa: Mucosa, random: Generator) -> Picture:
 
     Narrow-band imaging shows green light as red, and blue light as both green and blue.
     """
-    _, green, blue = np.moveaxis(as_another_camera(mucosa, None, random, softest=1.0)[0].astype(np.float32), 2, 0)
+    _, green, blue = np.moveaxis(as_another_camera(mucosa, None, random)[0].astype(np.float32), 2, 0)
     blue *= (green.mean() + 1) / (blue.mean() + 1)
     tint = random.uniform(0.78, 1.15)
     picture = np.dstack([green, blue * tint, blue * tint * random.uniform(0.75, 1)]) * random.uniform(0.9, 1.4)

@@ -4,22 +4,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
+
 from analyzers.findings import RUN_LENGTH, Examination, Finding, Note, NoteKind, Site
 from analyzers.frames.analyzer import Analyzer
 from analyzers.frames.candidates import CandidateFrame
+from analyzers.frames.outlines import by_patch
 from analyzers.frames.samples import Sample, Study
 from analyzers.mayo.declaration import MEAN_SUBSCORE, SUBSCORE
 from analyzers.mayo.models import Graded, mayo_grader
 from analyzers.mayo.rules import Severity, worst, worst_confident, worst_run
 from analyzers.mayo.second_look import SecondLook
 from analyzers.models.folder import Model
+from analyzers.models.runtime import Floats
+from analyzers.models.stool import in_view
 from analyzers.utilities.words import counted
 
-_WRONG_EXAMINATION = {
-    "gastroscopy": "the pictures show a gastroscopy, not a colonoscopy",
-    "other": "no picture was recognized as endoscopy",
-}
-
+MOSTLY_HIDDEN = 1 / 3
+"""The marked share from which a frame gets no grade. On an unseen camera, more is hidden than is marked."""
+_LEAST_OPEN_MUCOSA = 0.25
+_NOT_FOR_CROHNS = "Crohn's disease, to which the Mayo score does not apply"
 
 Frames = Sequence[tuple[Sample, Graded]]
 
@@ -32,10 +36,14 @@ class Mayo(Analyzer[Graded]):
         self._grade, self._absent = mayo_grader(models["mayo"]), models["mayo"].card.absent
 
     def warm_up(self, candidate: CandidateFrame) -> None:
-        self._grade(candidate)
+        self._grade(candidate, _covered(candidate))
 
     def measure(self, best: CandidateFrame, candidates: Sequence[CandidateFrame]) -> Graded | None:
-        return self._grade(best) if best.view == "white-light" else None
+        if best.view != "white-light" or best.hidden_share > MOSTLY_HIDDEN:
+            return None
+        covered = _covered(best)
+        is_open = np.average(1 - covered, weights=in_view(best.colours) + 1e-6) >= _LEAST_OPEN_MUCOSA
+        return self._grade(best, covered) if is_open else None
 
     def window_search(self, declared: Examination | None) -> SecondLook:
         return SecondLook(declared)
@@ -45,16 +53,25 @@ class Mayo(Analyzer[Graded]):
             study.notes.append(
                 f"This Mayo model was trained without grade {' and '.join(self._absent)}, and never gives it."
             )
-        return mayo_findings(measured, study)
+        is_incidental = not study.indication.names_colitis
+        return [one.model_copy(update={"is_incidental": is_incidental}) for one in mayo_findings(measured, study)]
+
+
+def _covered(candidate: CandidateFrame) -> Floats:
+    """The share of each patch that is stool or a polyp's own surface. Neither is inflammation, nor its absence."""
+    marks = [(candidate.stool > 0.5).astype(np.float32), *(by_patch(polyp.mask) for polyp in candidate.polyps)]
+    return np.asarray(np.max(marks, axis=0), np.float32)
 
 
 def mayo_findings(measured: Frames, study: Study) -> list[Finding]:
-    if study.examination == "capsule":
+    if study.examination in ("capsule", "gastroscopy"):
         return []
     if study.problems and not study.samples:
         return [_not_assessable(Site.OVERALL, "no object of the study could be read")]
     if study.examination != "colonoscopy":
-        return [_not_assessable(Site.OVERALL, _WRONG_EXAMINATION[study.examination])]
+        return [_not_assessable(Site.OVERALL, "no picture was recognized as endoscopy")]
+    if study.indication.is_crohns:
+        return [_not_assessable(Site.OVERALL, f"the header names {_NOT_FOR_CROHNS}")]
     samples = [sample for sample in study.samples if sample.examination == "colonoscopy" or not sample.readable]
     frames = [(sample, graded) for sample, graded in measured if sample.site != Site.ILEUM]
     named = any(sample.site != Site.UNKNOWN for sample in samples)
@@ -80,8 +97,8 @@ def _whole_study(frames: Frames, samples: Sequence[Sample], study: Study) -> Fin
     finding = _subscore(Site.OVERALL, frames, _severity(frames, range(len(frames))), study)
     if left_out := len(study.samples) - len(frames):
         gap = (
-            f"{left_out} of {len(study.samples)} stills or windows were not graded: unreadable, "
-            "not recognized as colon, or with dye, an instrument or enhanced light."
+            f"{left_out} of {len(study.samples)} stills or windows were not graded: unreadable, not recognized as "
+            "colon, largely hidden by stool or a polyp, or with dye, an instrument or enhanced light."
         )
         finding = finding.with_notes(Note(NoteKind.GAP, gap))
     expected = {id(sample): round(sum(graded.at_least), 2) for sample, graded in frames}
@@ -111,7 +128,7 @@ def _subscore(site: Site, frames: Frames, severity: Severity, study: Study) -> F
     if severity.is_scattered:
         finding = _not_assessable(site, "the frames support grades too far apart to choose one")
         return finding.model_copy(update={"evidence": evidence, "at_least": at_least})
-    caveats = []
+    caveats = [f"The header mentions {_NOT_FOR_CROHNS}."] if study.indication.mentions_crohns else []
     if severity.probabilities[severity.grade] < 0.6:
         caveats.append("Borderline: a neighbouring grade is also likely.")
     if cited[0][0].capture.seconds is not None and len(cited) < RUN_LENGTH:
@@ -149,10 +166,14 @@ def _by_grade(probabilities: Sequence[float], first: int) -> dict[str, float]:
 
 def _why_ungraded(samples: Sequence[Sample]) -> str:
     readable = [sample for sample in samples if sample.readable]
+    if any(sample.hidden_share > MOSTLY_HIDDEN for sample in readable or samples):
+        return "stool or fluid hides too much of the mucosa"
     if not readable:
         return "no readable frame"
     if all(sample.site == Site.ILEUM for sample in readable):
         return "only the terminal ileum is shown, and the score grades the colon"
+    if any(sample.view == "white-light" and sample.site != Site.ILEUM for sample in readable):
+        return "polyps or stool leave too little of the mucosa in view"
     return "no readable frame shows the colon in white light without dye or an instrument"
 
 

@@ -132,9 +132,13 @@ def _headline(findings: Sequence[Finding]) -> list[str]:
         return []
     if overall.value is None:
         return [f"Mayo subscore not assessable, {overall.reason}"]
+    if overall.value == 0 and overall.is_incidental:
+        return []
     sites = _worst_sites(overall, grades)
     return [SUBSCORE.words(overall.value) + (f": worst in the {listed(sites)}" if sites else "")]
 
 
 _TASKS = {"mayo": "Mayo subscore"}
-ANALYZER = Declaration("mayo", __package__, 10, (SUBSCORE, MEAN_SUBSCORE), _TASKS, _derive, _headline)
+ANALYZER = Declaration(
+    "mayo", __package__, 10, (SUBSCORE, MEAN_SUBSCORE), _TASKS, _derive, _headline, borrowed_tasks=("lesions",)
+)

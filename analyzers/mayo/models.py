@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 from scipy.special import softmax
 
@@ -14,7 +15,7 @@ from analyzers.media.frames import resize
 from analyzers.models import published
 from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.folder import Model
-from analyzers.models.heads import compile_patch_scorer, ordered_probabilities, within_classes
+from analyzers.models.heads import ordered_probabilities, patch_scorer, within_classes
 from analyzers.models.runtime import Floats
 from analyzers.models.shapes import GRID
 
@@ -29,32 +30,39 @@ class Graded:
     """The heatmap for this frame's capture and a grade."""
 
 
-def mayo_grader(model: Model) -> Callable[[CandidateFrame], Graded]:
+def mayo_grader(model: Model) -> Callable[[CandidateFrame, Floats], Graded]:
+    """A function of a frame, and of the share of each of its patches that must not count."""
+
     def graded(at_least: Floats, heatmap: Callable[[Capture, int], Floats]) -> Graded:
         return Graded(tuple(within_classes(at_least, GRADES, model.card.classes).tolist()), heatmap)
 
-    def from_cells(logits: Floats) -> Graded:
+    def from_cells(logits: Floats, covered: Floats) -> Graded:
+        counts = 1 - cv2.resize(covered.reshape(GRID, GRID), logits.shape[:2], interpolation=cv2.INTER_AREA)
+        at_least = ordered_probabilities(np.average(logits, axis=(0, 1), weights=counts + 1e-6).astype(np.float32))
         # Where the cells speak for this grade or worse; for grade 0, where they speak for any inflammation.
-        at_least = ordered_probabilities(logits.mean(axis=(0, 1)))
-        return graded(at_least, lambda _, grade: positive_share(logits[..., max(grade, 1) - 1]))
+        return graded(at_least, lambda _, grade: counts * positive_share(logits[..., max(grade, 1) - 1]))
 
     if model.card.recipe == "default":
-        score = compile_patch_scorer(model.weights, model.identity.sha256)
+        score = patch_scorer(model)
 
-        def by_tuned_tail(candidate: CandidateFrame) -> Graded:
+        def by_tuned_tail(candidate: CandidateFrame, covered: Floats) -> Graded:
             plain = score(candidate.encoding.shared).reshape(GRID, GRID, -1)
             if candidate.is_hasty:  # The choice of frame moves the score more than a second opinion on it would.
-                return from_cells(plain)
-            mirrored = score(Encoding(mirror(candidate.mucosa.model_input())).shared).reshape(GRID, GRID, -1)
-            return from_cells((plain + mirror(mirrored)) / 2)
+                return from_cells(plain, covered)
+            mirrored = score(Encoding(mirror(candidate.model_input)).shared).reshape(GRID, GRID, -1)
+            return from_cells((plain + mirror(mirrored)) / 2, covered)
 
         return by_tuned_tail
     network, side = published.compile_published(model), published.side_of(model)
+
+    def by_weak_labels(candidate: CandidateFrame, covered: Floats) -> Graded:
+        return from_cells(published.as_square(network(candidate.mucosa.model_input(side))), covered)
+
     if model.card.recipe == "weak-labels":
-        return lambda candidate: from_cells(published.as_square(network(candidate.mucosa.model_input(side))))
+        return by_weak_labels
     heatmap = _relevance_of(model)
 
-    def by_uc_former(candidate: CandidateFrame) -> Graded:
+    def by_uc_former(candidate: CandidateFrame, covered: Floats) -> Graded:
         logits = network(published.equalized(candidate.mucosa.model_input(side)))[0, : len(GRADES)]
         return graded(published.at_least_from(softmax(logits)), heatmap)
 

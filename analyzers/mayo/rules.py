@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from analyzers.findings import RUN_LENGTH
+from analyzers.utilities.discount import discounted
 from analyzers.utilities.ordinal import grade_probabilities
 
 CONFIDENT = 0.6
@@ -63,5 +64,10 @@ def worst_run(windows: Sequence[Severity]) -> Severity:
 
 
 def worst_confident(stills: Sequence[Severity]) -> Severity:
-    """The worst confident still. A doubtful still decides only if it is surely worse than every confident one."""
-    return max(stills, key=lambda still: (still.sure_grade, still.sure_grade == still.grade, still.expected))
+    """The worst confident still. A doubtful still decides only if it is surely worse than every confident one.
+
+    A healthy colon gives an odd still now and then, so the fewer of them look inflamed, the surer those must be.
+    """
+    stills_to_an_alarm = len(stills) / max(1, sum(still.grade > 0 for still in stills))
+    kept = [still for still in stills if not still.grade or discounted(still.at_least[0], stills_to_an_alarm, 1) >= 0.5]
+    return max(kept, key=lambda one: (one.sure_grade, one.sure_grade == one.grade, not one.is_scattered, one.expected))

@@ -11,9 +11,7 @@ from analyzers.validation.tasks import Task, among_classes
 
 def _answer(case: Case) -> Answer:
     analysis = case.analyzed([SUBSCORE.analyzer])
-    grades = SUBSCORE.among(analysis.findings.findings)
-    # A clip that names no segment is the segment that the manifest says.
-    return Answer.of(next((grade for grade in grades if len(grades) == 1 or grade.site == case.site), None), analysis)
+    return Answer.of(case.at_its_site(SUBSCORE.among(analysis.findings.findings)), analysis)
 
 
 TASKS = {"mayo": Task(LABELS, _answer, among_classes(GRADES, ordered=True), Picking(needs_white_light=True))}

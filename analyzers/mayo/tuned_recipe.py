@@ -1,7 +1,6 @@
 """The Mayo recipe: tune the encoder's last blocks on cached tokens, with one binary loss a threshold."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,43 +14,54 @@ from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.runtime import Floats
 from analyzers.training import ordinal
-from analyzers.training.augment import as_another_camera
 from analyzers.training.features import Workspace
-from analyzers.training.folds import Rows
-from analyzers.training.recipe import Recipe, Trained, one_of
+from analyzers.training.folds import WITHOUT_SOURCES, Rows
+from analyzers.training.recipe import HeldOut, Recipe, Trained, one_of
+from analyzers.training.soiling import donors_among, soiled_views
 from analyzers.training.tail_classifier import TailTask
 from analyzers.training.tuning import averaged
+from analyzers.training.views import View, plain_views, varied_views
 from analyzers.validation.metrics import Array, accuracy, auroc, calibration_error, quadratic_kappa
 from analyzers.validation.questions import Question
 
-_VIEWS, _STAND_IN_VIEWS = 8, 4
+_VIEWS, _STAND_INS_PER_GIVEN = 5, 1.0
+_EPOCHS, _RATE, _PATCHES = 5, 7e-5, 96
 _THRESHOLDS = (1, 2, 3)
 
 
 def train_mayo(examples: list[Example], workspace: Workspace) -> Trained:
-    examples = sorted(examples, key=lambda example: example.stand_in)
-    rows = Rows(examples)
+    rows = Rows(examples, _STAND_INS_PER_GIVEN)
     scale = ordinal.Scale(rows, GRADES)
-    views = [
-        view
-        for stand_in, count in ((False, _VIEWS), (True, _STAND_IN_VIEWS))
-        for view in workspace.features(
-            [example for example in examples if example.stand_in == stand_in], f"mayo-{count}", partial(_views, count)
-        )
-    ]
-    mirrored = workspace.features(examples, "mayo-mirrored", _mirrored_view)
-    task = TailTask(rows, views, mirrored, scale.targets, torch.nn.functional.binary_cross_entropy_with_logits)
+    loss = torch.nn.functional.binary_cross_entropy_with_logits
+    task = TailTask(rows, *_views(examples, rows, workspace), scale.targets, loss, _EPOCHS, _RATE, _PATCHES)
     logits, fold_models = task.cross_validate(workspace)
     question = score_grades(rows, scale, scale.calibrated(logits))
+    models = dict(zip(rows.splits(()), fold_models, strict=True))
+    if (left_out := rows.of_sources(workspace.left_out)).any():
+        unseen = logits.copy()
+        unseen[left_out], models[WITHOUT_SOURCES] = task.without(WITHOUT_SOURCES, left_out, workspace)
+        grades = (scale.calibrated_on(unseen, ~left_out) > 0.5).sum(axis=1)
+        for source, members in rows.sources(left_out):
+            is_right = np.abs(grades - scale.targets.sum(axis=1)) < 1
+            rows.scores.add_mean(f"Graded as labelled, source left out: {source}", is_right, members)
+    held_out = {
+        name: HeldOut(scale.with_calibration(models[name], logits, ~members))
+        for name, members in rows.splits(workspace.left_out).items()
+    }
     weights = scale.with_calibration(averaged(fold_models), logits)
-    return Trained(scale.classes, weights, rows.scores.figures, {}, [question])
+    return Trained(scale.classes, weights, rows.scores.figures, {}, [question], held_out=held_out)
 
 
-def _views(count: int, mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:
-    yield Encoding(mucosa.model_input()).shared
-    for view in range(1, count):
-        # Half of the views hide the polyp of a stand-in, so that a healthy colon without one is grade 0 too.
-        yield Encoding(as_another_camera(mucosa, lesion, random, softest=1.2, hide_lesion=view % 2 == 1)[0]).shared
+def _views(examples: list[Example], rows: Rows, workspace: Workspace) -> tuple[list[list[View]], list[list[View]]]:
+    """Each row's views as they are served, and its further views for training."""
+    plain, given = [[view] for view in plain_views(examples, workspace)], np.flatnonzero(~rows.stand_in)
+    mirrored = workspace.features([examples[row] for row in given], "mirrored-view", _mirrored_view)
+    for row, stored in zip(given, mirrored, strict=True):
+        plain[row].append(View(stored))
+    healthy = np.flatnonzero(rows.label == "0")  # Elsewhere, what looks like stool may be exudate.
+    donors = donors_among([examples[row] for row in healthy], [plain[row][0] for row in healthy], workspace)
+    varied = varied_views(examples, workspace, np.where(rows.stand_in, 1, _VIEWS))
+    return plain, [[*own, *more] for own, more in zip(varied, soiled_views(examples, donors, workspace), strict=True)]
 
 
 def _mirrored_view(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:
@@ -80,7 +90,9 @@ LABELS = one_of("0", "0-1", "1", "1-2", "2", "2-3", "3", classes=GRADES)
 RECIPE = Recipe(
     "The Mayo endoscopic subscore of a readable white-light frame of the colon, as P(>= 1), P(>= 2) and P(>= 3). "
     "The encoder's last four blocks are tuned, a picture and its mirror image are averaged, and the probabilities "
-    "are calibrated out of fold. The weights are the mean of the fold models, which the figures describe.",
+    "are calibrated out of fold. Training adds close crops, other colours and real stool laid over the pictures. "
+    "The weights are the mean of the fold models, which the figures describe.",
     LABELS,
     train_mayo,
+    can_leave_out_sources=True,
 )

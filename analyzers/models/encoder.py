@@ -22,6 +22,13 @@ class Encoding:
     def __init__(self, picture: Picture) -> None:
         self.shared = _trunk(len(picture))(picture)
 
+    @classmethod
+    def of_tokens(cls, shared: Floats) -> "Encoding":
+        """The encoding whose first stage was computed earlier."""
+        encoding = cls.__new__(cls)
+        encoding.shared = shared
+        return encoding
+
     @lazy
     def final(self) -> Floats:
         return _tail(len(self.shared))(self.shared)

@@ -34,7 +34,7 @@ class Metadata(Card):
     weights_sha256: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     card: Card
     weights: Weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -12,6 +13,8 @@ from analyzers.models.shapes import TOKENS, WIDTH
 
 if TYPE_CHECKING:
     from torch import nn
+
+_scorers: WeakKeyDictionary[Model, Compiled] = WeakKeyDictionary()
 
 
 def class_probabilities(model: Model, summary: Floats) -> dict[str, float]:
@@ -28,6 +31,13 @@ def familiarity(prototypes: Floats, summary: Floats) -> Floats:
     token = summary[..., :WIDTH]
     nearest: Floats = (token @ prototypes.T).max(axis=-1) / np.linalg.norm(token, axis=-1)
     return nearest
+
+
+def patch_scorer(model: Model) -> Compiled:
+    """The model's tuned tail, compiled once for all who use it."""
+    if model not in _scorers:
+        _scorers.setdefault(model, compile_patch_scorer(model.weights, model.identity.sha256))
+    return _scorers[model]
 
 
 def compile_patch_scorer(weights: Weights, cache_key: str = "") -> Compiled:

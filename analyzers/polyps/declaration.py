@@ -35,6 +35,7 @@ LESION = FindingKind(
     other_name=lambda name: Code(str(name), SITE_SCHEME, str(name)),
     is_abnormal=lambda _: True,
     caveat="Histology is predicted from appearance and does not replace pathology. Several stills can show one polyp.",
+    certainty_code=private_code("HISTOLOGYPROB", "Probability of this histology"),
     caption="Polyp",
     prominence=lambda _: 2,
     choices=tuple(_HISTOLOGIES),

@@ -14,23 +14,24 @@ from analyzers.datasets.manifest import Example, Labels
 from analyzers.errors import MediaError
 from analyzers.findings import INDETERMINATE
 from analyzers.frames.candidates import view_of
+from analyzers.frames.outlines import parts_of
 from analyzers.media.frames import Mask
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding, mirror
-from analyzers.models.folder import ModelChoice, load_model
+from analyzers.models.folder import load_model
 from analyzers.models.heads import compile_patch_scorer
 from analyzers.models.runtime import Floats
 from analyzers.polyps import patch_method
 from analyzers.polyps.lesion_crop import MARGIN, crop_around
 from analyzers.polyps.models import crop_logits
-from analyzers.polyps.outlines import parts_of
-from analyzers.training.augment import as_another_camera
+from analyzers.training.augment import Variation, as_another_camera
 from analyzers.training.features import Workspace, load_example
 from analyzers.training.folds import Rows, require_classes
 from analyzers.training.probe import sharpness
 from analyzers.training.recipe import Recipe, Trained
 from analyzers.training.tail_classifier import TailTask
 from analyzers.training.tuning import averaged
+from analyzers.training.views import View
 from analyzers.validation.metrics import Array, accuracy, auroc, calibration_error
 from analyzers.validation.questions import Question
 
@@ -53,7 +54,7 @@ class Lesions:
         self.truth = np.searchsorted(self.classes, self.rows.label)
         facts = np.array([views[0] for views in workspace.features(examples, "lesion-facts", _facts)])
         self.size = facts[:, 0]
-        model = load_model(ModelChoice()["view"], "view")
+        model = load_model(workspace.helpers["view"], "view")
         seen = Counter(view_of(model, summary) for summary in facts[:, 1:])
         self.settings = {f"share of {view}": seen[view] / len(examples) for view in ("white-light", "enhanced-light")}
         self.settings["threshold"] = CONFIDENT
@@ -87,7 +88,9 @@ def train_on_crops(examples: list[Example], workspace: Workspace) -> Trained:
     rows, targets = lesions.rows, np.eye(len(lesions.classes), dtype=np.float32)[lesions.truth]
     views = workspace.features(examples, "crops", _crops)
     mirrored = workspace.features(examples, "mirrored-crops", _mirrored_crop)
-    task = TailTask(rows, views, mirrored, targets, torch.nn.functional.cross_entropy)
+    plain = [[View(crops), View(turned)] for crops, turned in zip(views, mirrored, strict=True)]
+    varied = [[View(crops, index) for index in range(1, len(crops))] for crops in views]
+    task = TailTask(rows, plain, varied, targets, torch.nn.functional.cross_entropy)
     logits, fold_models = task.cross_validate(workspace)
     probabilities = lesions.calibrate(logits)
     question = lesions.score(probabilities, probabilities.argmax(axis=1), rows.all)
@@ -95,7 +98,7 @@ def train_on_crops(examples: list[Example], workspace: Workspace) -> Trained:
         rows.scores.add(f"AUROC of size alone, {lesions.classes[0]}", auroc, lesions.truth == 0, lesions.size, rows.all)
 
     # End to end: on outlines that the lesion model drew out of fold, if it was trained with the same cache.
-    outlines = [workspace.kept_outline(example) for example in examples]
+    outlines = [workspace.kept("lesions", example) for example in examples]
     found = np.array([outline is not None for outline in outlines])
     for (_, held_out), weights in zip(rows.folds(), fold_models, strict=True) if found.any() else ():
         workspace.progress("Scoring end to end", float(np.mean(rows.fold < rows.fold[held_out][0])))
@@ -125,7 +128,7 @@ def _crops(mucosa: Mucosa, mask: Mask | None, random: Generator) -> Iterator[Flo
     for _ in range(5):
         crop = crop_around(mucosa, largest_part(mask), MARGIN * random.uniform(0.9, 1.35))
         seen = Mucosa(crop, np.ones(crop.shape[:2], bool), mucosa.box, crop, mucosa.frame_size)
-        yield Encoding(as_another_camera(seen, None, random, softest=1.6, overlays=False)[0]).shared
+        yield Encoding(as_another_camera(seen, None, random, Variation(softest=1.6, overlays=False))[0]).shared
 
 
 def _mirrored_crop(mucosa: Mucosa, mask: Mask | None, random: Generator) -> Iterator[Floats]:

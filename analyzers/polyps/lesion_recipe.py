@@ -1,39 +1,46 @@
 """The lesion recipe: tune the encoder's last blocks to mark polyps, 4 x 4 cells to a patch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import cv2
 import numpy as np
 import torch
 from einops import rearrange
 from numpy.random import Generator
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from analyzers.datasets.manifest import Example
 from analyzers.errors import ManifestError
-from analyzers.media.frames import Mask, Picture
-from analyzers.media.mucosa import Mucosa
-from analyzers.models.encoder import Encoding
+from analyzers.frames.outlines import CELLS, UNCALIBRATED, Outline, outlines_in, parts_of
+from analyzers.media.frames import Mask
 from analyzers.models.folder import Weights
 from analyzers.models.heads import compile_patch_scorer
-from analyzers.models.shapes import GRID, INPUT_SIDE, WIDTH
-from analyzers.polyps.outlines import CELLS, Outline, outlines_in, parts_of
-from analyzers.training.augment import as_another_camera
-from analyzers.training.features import Views, Workspace
-from analyzers.training.folds import Rows
-from analyzers.training.recipe import Recipe, Trained, one_of
+from analyzers.models.shapes import GRID, INPUT_SIDE
+from analyzers.training.features import Workspace
+from analyzers.training.folds import WITHOUT_SOURCES, Rows
+from analyzers.training.recipe import HeldOut, Recipe, Trained, one_of
+from analyzers.training.soiling import donors_among, soiled_views
 from analyzers.training.tuning import Batch, averaged, tune_tail
+from analyzers.training.views import View, plain_views, some_patches, varied_views
 from analyzers.utilities.parallel import in_parallel
 from analyzers.validation.metrics import Array
 from analyzers.validation.questions import Question
 
-_EPOCHS, _BATCH, _RATE = 2, 8, 1.5e-4
-_CLEAR_PICTURES_FLAGGED = 0.07
-_LOWEST_THRESHOLD = 0.7
+_EPOCHS, _BATCH, _RATE, _PATCHES = 2, 8, 1.5e-4, 96
+_MOST_CLEAR_SHARE = 0.33
+"""The most steps that go to pictures without a polyp."""
+_CLEAR_PICTURES_FLAGGED = 0.03
+_DISCOUNT = 0.65
+"""How much a long study lowers an outline's presence. Only a calibrated presence can be discounted."""
+_LOWEST_THRESHOLD = 0.6
 _FOUND_OVERLAP = 0.3
 """The intersection over union from which a polyp counts as found."""
-_LEAST_IN_LEFT_OUT_SOURCE = 100
+_LEAST_TO_CALIBRATE = 10
 
 
 def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
@@ -43,76 +50,64 @@ def train_lesions(examples: list[Example], workspace: Workspace) -> Trained:
         raise ManifestError(f"{unmasked[0]} is labelled polyp and has no mask")
     if len(set(rows.fold[has_polyp])) < 2 or len(set(rows.fold[~has_polyp])) < 2:
         raise ManifestError("lesions needs pictures with a polyp and pictures without one, each in two folds or more")
-    views, fold_models = workspace.features(examples, "lesions", _views), []
+    plain, varied = plain_views(examples, workspace), varied_views(examples, workspace)
+    soiled = soiled_views(examples, donors_among(examples, plain, workspace), workspace)
+    views = [[first, *others, *more] for first, others, more in zip(plain, varied, soiled, strict=True)]
+    splits, models = rows.splits(workspace.left_out), {}
 
-    def logits_of(training: Array, held_out: Array, stage: str = "") -> Array:
-        name = stage or f"Training without fold {rows.fold[held_out][0]}"
-        weights = workspace.resumable(name, partial(_tune, views, training, name, workspace))
-        fold_models.extend([] if stage else [weights])
-        score = compile_patch_scorer(weights)
-        return np.array(list(in_parallel(score, (views[row][0][:, :WIDTH] for row in np.flatnonzero(held_out)))))
+    def logits_without(name: str) -> Array:
+        stage = f"Training without {name}"
+        models[name] = workspace.resumable(stage, partial(_tune, rows, views, ~splits[name], stage, workspace))
+        tokens = (plain[row].tokens for row in np.flatnonzero(splits[name]))
+        return np.array(list(in_parallel(compile_patch_scorer(models[name]), tokens)))
 
-    logits = rows.cross_fit(logits_of)
-    strongest = np.array([max((outline.confidence for outline in outlines_in(row)), default=0) for row in logits])
-
-    def threshold(among: Array) -> float:
-        return max(_LOWEST_THRESHOLD, float(np.quantile(strongest[among & ~has_polyp], 1 - _CLEAR_PICTURES_FLAGGED)))
-
-    limits = rows.cross_fit(lambda fit, use: np.full(use.sum(), threshold(fit)))
-    results = np.zeros((len(examples), 2))
-    for row in np.flatnonzero(has_polyp):
-        results[row], found = _compare(outlines_in(logits[row], limits[row]), views[row])
-        workspace.keep_outline(examples[row], found)
-    for name, members in [("", has_polyp), *((f": {source}", members) for source, members in rows.sources(has_polyp))]:
-        rows.scores.add_mean(f"Dice{name}", results[:, 0], members)
-        rows.scores.add_mean(f"Polyps found{name}", results[:, 1], members)
-    for source, members in rows.sources(~has_polyp):
-        rows.scores.add_mean(f"Pictures without a polyp flagged: {source}", strongest >= limits, members)
-    sources = [pair for pair in rows.sources(has_polyp) if pair[1].sum() >= _LEAST_IN_LEFT_OUT_SOURCE]
-    if len(sources) > 1:
-        source, members = min(sources, key=lambda pair: int(pair[1].sum()))
-        others = rows.source != source
-        for row, cells in zip(
-            np.flatnonzero(members), logits_of(others, members, f"Training without {source}"), strict=True
-        ):
-            results[row] = _compare(outlines_in(cells, threshold(others)), views[row])[0]
-        rows.scores.add_mean(f"Dice, trained without this source: {source}", results[:, 0], members)
-        rows.scores.add_mean(f"Polyps found, trained without this source: {source}", results[:, 1], members)
-    question = Question.yes_or_no("A polyp", examples, has_polyp, strongest >= limits, strongest, is_probability=False)
+    logits = rows.cross_fit(lambda _, held_out: logits_without(f"fold {rows.fold[held_out][0]}"))
+    presence = _Presence.of(rows, plain, logits)
+    settings = {name: presence.settings(~held_out) for name, held_out in splits.items()}
+    by_row = [settings[f"fold {fold}"] for fold in rows.fold]
+    strongest, matches = _score(rows, plain, logits, by_row, rows.all, "")
+    for row in np.flatnonzero(has_polyp).tolist():
+        workspace.keep("lesions", examples[row], matches[row])
+    if WITHOUT_SOURCES in splits:
+        logits[left_out := splits[WITHOUT_SOURCES]] = logits_without(WITHOUT_SOURCES)
+        _score(rows, plain, logits, [settings[WITHOUT_SOURCES]] * len(examples), left_out, ", source left out")
+    flagged = strongest >= [own["threshold"] for own in by_row]
     return Trained(
-        ["polyp"], averaged(fold_models), rows.scores.figures, {"threshold": threshold(rows.all)}, [question]
+        ["polyp"],
+        averaged([weights for name, weights in models.items() if name != WITHOUT_SOURCES]),
+        rows.scores.figures,
+        presence.settings(rows.all),
+        [Question.yes_or_no("A polyp", examples, has_polyp, flagged, strongest, is_probability=False)],
+        held_out={name: HeldOut(weights, settings[name]) for name, weights in models.items()},
     )
 
 
-def _views(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Array]:
-    yield _tokens_and_cells(mucosa.model_input(), np.zeros_like(mucosa.visible) if lesion is None else lesion)
-    for _ in range(2):
-        yield _tokens_and_cells(*as_another_camera(mucosa, lesion, random, softest=1.0))
-
-
-def _tokens_and_cells(picture: Picture, lesion: Mask) -> Array:
-    """Each token, followed by how much of each of its cells is lesion."""
-    cells = cv2.resize(lesion.astype(np.float32), (GRID * CELLS, GRID * CELLS), interpolation=cv2.INTER_AREA)
-    by_patch = rearrange(cells, "(row y) (column x) -> (row column) (y x)", y=CELLS, x=CELLS)
-    return np.hstack([Encoding(picture).shared, np.pad(by_patch, ((1, 0), (0, 0)))])
-
-
-def _tune(views: Sequence[Views], among: Array, stage: str, workspace: Workspace, random: Generator) -> Weights:
-    steps_per_epoch = max(1, int(among.sum()) // _BATCH)
+def _tune(
+    rows: Rows, views: Sequence[Sequence[View]], among: Array, stage: str, workspace: Workspace, random: Generator
+) -> Weights:
+    polyps = [view for row in np.flatnonzero(among & (rows.label == "polyp")).tolist() for view in views[row]]
+    clear_rows = np.flatnonzero(among & (rows.label == "none")).tolist()
+    clear = [view for row in clear_rows for view in views[row]]
+    clear_share = min(_MOST_CLEAR_SHARE, len(clear_rows) / among.sum())
+    # A view without a polyp comes back for as long as the model sees one in it.
+    alarm, shown = np.full(len(clear), 0.15), np.zeros(_BATCH, int)
 
     def batches() -> Iterator[Batch]:
+        order = (index for _ in count() for index in random.permutation(len(polyps)))
         while True:
-            epoch = random.permutation(np.flatnonzero(among))[: steps_per_epoch * _BATCH]
-            for batch in np.array_split(epoch, steps_per_epoch):
-                both = torch.tensor(np.array([_some_tokens(views[row], random) for row in batch]))
-                yield both[..., :WIDTH], both[:, 1:, WIDTH:]
+            is_clear = random.random(_BATCH) < clear_share
+            shown[:] = np.where(is_clear, random.choice(len(clear), _BATCH, p=alarm / alarm.sum()), -1)
+            batch = [(polyps[next(order)] if at < 0 else clear[at], some_patches(_PATCHES, random)) for at in shown]
+            tokens = np.array([view.tokens[some] for view, some in batch])
+            yield torch.tensor(tokens), torch.tensor(np.array([view.cells[some[1:] - 1] for view, some in batch]))
 
-    return tune_tail(CELLS**2, _RATE, batches(), max(40, _EPOCHS * steps_per_epoch), _loss, stage, workspace.progress)
+    def loss_of(logits: Tensor, wanted: Tensor) -> Tensor:
+        peaks = logits.detach().sigmoid().amax(dim=(1, 2)).cpu().numpy()
+        alarm[shown[shown >= 0]] = 0.01 + 2 * peaks[shown >= 0] ** 2
+        return _loss(logits, wanted)
 
-
-def _some_tokens(views: Views, random: Generator) -> Array:
-    """The class token and half of the patches of one view, which trains twice as fast as all."""
-    return views[int(random.integers(len(views)))][np.r_[0, 1 + random.permutation(GRID**2)[: GRID**2 // 2]]]
+    steps = max(40, round(_EPOCHS * (among.sum() - len(clear_rows)) / (1 - clear_share) / _BATCH))
+    return tune_tail(CELLS**2, _RATE, batches(), steps, loss_of, stage, workspace.progress)
 
 
 def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
@@ -121,10 +116,69 @@ def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
     return torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted) + 0.5 * (1 - dice).mean()
 
 
-def _compare(outlines: Sequence[Outline], views: Views) -> tuple[tuple[float, float], Mask | None]:
+@dataclass(frozen=True)
+class _Presence:
+    """All outlines that were drawn out of fold, from which the probability of a polyp is learnt."""
+
+    rows: Rows
+    row: Array
+    signs: Array
+    is_polyp: Array
+
+    @classmethod
+    def of(cls, rows: Rows, plain: Sequence[View], logits: Array) -> "_Presence":
+        found = [
+            (row, *outline.signs, _truth(plain[row])[outline.mask].mean() > _FOUND_OVERLAP)
+            for row, cells in enumerate(logits)
+            for outline in outlines_in(cells, UNCALIBRATED)
+        ]
+        table = np.array(found).reshape(-1, len(UNCALIBRATED) + 1)
+        return cls(rows, table[:, 0].astype(int), table[:, 1:-1], table[:, -1] > 0)
+
+    def settings(self, among: Array) -> dict[str, float]:
+        used, values, discount = among[self.row], list(UNCALIBRATED.values()), 0.0
+        if min((used & self.is_polyp).sum(), (used & ~self.is_polyp).sum()) >= _LEAST_TO_CALIBRATE:
+            line = LogisticRegression().fit(self.signs[used], self.is_polyp[used])
+            values, discount = [*line.coef_[0].tolist(), float(line.intercept_[0])], _DISCOUNT
+        strongest = np.zeros(len(among))
+        np.maximum.at(strongest, self.row, expit(self.signs @ values[:-1] + values[-1]))
+        clear = among & (self.rows.label == "none")
+        sure = clear & ~self.rows.stand_in
+        threshold = np.quantile(strongest[sure if sure.any() else clear], 1 - _CLEAR_PICTURES_FLAGGED)
+        return dict(zip(UNCALIBRATED, values, strict=True)) | {
+            "threshold": max(_LOWEST_THRESHOLD, float(threshold)),
+            "discount": discount,
+        }
+
+
+def _score(
+    rows: Rows, plain: Sequence[View], logits: Array, settings: Sequence[Mapping[str, float]], among: Array, suffix: str
+) -> tuple[Array, dict[int, Mask | None]]:
+    """Add the figures. Returns each picture's highest presence, and the outline that matches its largest polyp."""
+    has_polyp, results, matches = rows.label == "polyp", np.zeros((len(plain), 4)), {}
+    for row in np.flatnonzero(among).tolist():
+        outlines = outlines_in(logits[row], settings[row])
+        reported = [outline for outline in outlines if outline.presence >= settings[row]["threshold"]]
+        results[row, :2] = max((outline.presence for outline in outlines), default=0), bool(reported)
+        if has_polyp[row]:
+            results[row, 2:], matches[row] = _compare(reported, _truth(plain[row]))
+    strongest, flagged, dice, found = results.T
+    outlined = among & has_polyp & ~rows.stand_in
+    for name, members in [("", outlined), *((f": {source}", members) for source, members in rows.sources(outlined))]:
+        rows.scores.add_mean(f"Dice{suffix}{name}", dice, members)
+        rows.scores.add_mean(f"Polyps found{suffix}{name}", found, members)
+    for source, members in rows.sources(among & ~has_polyp):
+        rows.scores.add_mean(f"Pictures without a polyp flagged{suffix}: {source}", flagged, members)
+    return strongest, matches
+
+
+def _truth(view: View) -> Mask:
+    cells = rearrange(view.cells, "(row column) (y x) -> (row y) (column x)", row=GRID, y=CELLS)
+    return np.asarray(cv2.resize(cells, (INPUT_SIDE, INPUT_SIDE), interpolation=cv2.INTER_CUBIC) > 0.5)
+
+
+def _compare(outlines: Sequence[Outline], truth: Mask) -> tuple[tuple[float, float], Mask | None]:
     """A picture's Dice and its share of polyps found, and the outline that matches its largest polyp."""
-    cells = rearrange(views[0][1:, WIDTH:], "(row column) (y x) -> (row y) (column x)", row=GRID, y=CELLS)
-    truth = cv2.resize(cells, (INPUT_SIDE, INPUT_SIDE), interpolation=cv2.INTER_CUBIC) > 0.5
     marked = np.any([np.zeros_like(truth), *(outline.mask for outline in outlines)], axis=0)
     matches = [_best_match(polyp, outlines) for polyp in parts_of(truth)] or [None]
     dice = 2 * (marked & truth).sum() / max(1, marked.sum() + truth.sum())
@@ -137,9 +191,12 @@ def _best_match(polyp: Mask, outlines: Sequence[Outline]) -> Mask | None:
 
 
 RECIPE = Recipe(
-    "Where polyps lie in a frame of the colon, on a grid of 64 x 64. The encoder's last four blocks are tuned. The "
-    "weights are the mean of the fold models, which the figures describe. Dice is measured on that grid, after the "
-    f"confidence threshold; a polyp is found at an intersection over union of {_FOUND_OVERLAP}.",
+    "Where polyps lie in a frame of the colon, on a grid of 64 x 64. The encoder's last four blocks are tuned, and a "
+    "picture on which they raise a false alarm is shown again. Each outline's probability of being a polyp is "
+    f"calibrated out of fold, and the threshold flags at most {_CLEAR_PICTURES_FLAGGED:.0%} of single pictures "
+    "without one. The weights are the mean of the fold models, which the figures describe. Dice is measured on that "
+    f"grid, after the threshold; a polyp is found at an intersection over union of {_FOUND_OVERLAP}.",
     one_of("polyp", "none"),
     train_lesions,
+    can_leave_out_sources=True,
 )

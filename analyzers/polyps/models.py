@@ -10,7 +10,7 @@ from analyzers.media.frames import Mask
 from analyzers.media.mucosa import Mucosa
 from analyzers.models.encoder import Encoding, mirror
 from analyzers.models.folder import Model
-from analyzers.models.heads import compile_patch_scorer, linear_logits
+from analyzers.models.heads import linear_logits, patch_scorer
 from analyzers.models.published import compile_published, side_of
 from analyzers.models.runtime import Compiled, Floats
 from analyzers.polyps import patch_method
@@ -32,7 +32,7 @@ def histology_classifier(model: Model) -> Callable[[Mucosa, Mask], Opinion]:
     if model.card.recipe != "default":
         logits_of = _patch_classifier(model)
         return lambda mucosa, lesion: _by_patches(model, logits_of, Region.around(mucosa, lesion))
-    score = compile_patch_scorer(model.weights, model.identity.sha256)
+    score = patch_scorer(model)
 
     def by_crop(mucosa: Mucosa, lesion: Mask) -> Opinion:
         logits = crop_logits(score, mucosa, lesion)

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from analyzers.datasets.manifest import Example
-from analyzers.datasets.picking import MaskFinder, Picking
+from analyzers.datasets.picking import Picking
 from analyzers.frames.candidates import CandidateFrame
 from analyzers.media.frames import Mask, resize_mask
 from analyzers.models.folder import Model
-from analyzers.models.heads import compile_patch_scorer
 from analyzers.polyps import histology_recipe, lesion_recipe
 from analyzers.polyps.declaration import LESION
-from analyzers.polyps.outlines import outlines_in
 from analyzers.polyps.patch_method import NOT_HISTOLOGY
 from analyzers.polyps.patch_recipes import WITH_HEAD, WITH_RESNET
 from analyzers.validation.questions import Question
@@ -38,23 +36,18 @@ def _histology_questions(model: Model, examples: Sequence[Example], answers: Seq
     return among_classes(sorted(named | {example.label for example in examples}))(model, examples, answers)
 
 
-def _largest_lesion(models: dict[str, Model]) -> MaskFinder:
-    model = models["lesions"]
-    score_cells = compile_patch_scorer(model.weights, model.identity.sha256)
-
-    def over_whole_frame(candidate: CandidateFrame) -> Mask | None:
-        if not (outlines := outlines_in(score_cells(candidate.encoding.shared), model.card.settings["threshold"])):
-            return None
-        (left, top, width, height), whole = candidate.mucosa.box, np.zeros(candidate.picture.shape[:2], bool)
-        whole[top : top + height, left : left + width] = resize_mask(outlines[0].mask, width, height)
-        return whole
-
-    return over_whole_frame
+def _largest_polyp(candidate: CandidateFrame) -> Mask | None:
+    """Its mask over the whole frame."""
+    if not candidate.polyps:
+        return None
+    (left, top, width, height), whole = candidate.mucosa.box, np.zeros(candidate.picture.shape[:2], bool)
+    whole[top : top + height, left : left + width] = resize_mask(candidate.polyps[0].mask, width, height)
+    return whole
 
 
 TASKS = {
     "lesions": Task(lesion_recipe.RECIPE.labels, _has_polyp, among_classes(("none", "polyp"), is_probability=False)),
-    "histology": Task(histology_recipe.LABELS, _histology, _histology_questions, Picking(mask_finder=_largest_lesion)),
+    "histology": Task(histology_recipe.LABELS, _histology, _histology_questions, Picking(mask_finder=_largest_polyp)),
 }
 RECIPES = {
     "lesions": {"default": lesion_recipe.RECIPE},

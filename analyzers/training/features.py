@@ -2,10 +2,11 @@
 
 import hashlib
 import shutil
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from analyzers.errors import ManifestError, MediaError
 from analyzers.media.frames import Mask, to_working_size
 from analyzers.media.mucosa import Mucosa, extract_mucosa
 from analyzers.media.pictures import read_mask, read_picture
-from analyzers.models.folder import Weights
+from analyzers.models.folder import ModelChoice, Weights
 from analyzers.progress import Progress
 from analyzers.utilities.parallel import in_parallel
 
@@ -54,6 +55,10 @@ class Workspace:
     progress: Progress
     seed: int = 0
     schedule: Schedule = field(default_factory=Schedule)
+    helpers: ModelChoice = field(default_factory=ModelChoice)
+    """The models for every other task."""
+    left_out: Sequence[str] = ()
+    """Sources without which a further model is trained, to be scored on them."""
     run: str = ""
     """A hash that names the data and all choices, so that only the same run resumes from its checkpoints."""
 
@@ -87,10 +92,10 @@ class Workspace:
             digest = digest_of(example)
             path = folder / f"{digest}.npy"
             if not path.exists():
-                random = np.random.default_rng([self.seed, int(digest[:8], 16)])
-                partial = path.with_suffix(f".{threading.get_ident()}.partial.npy")
+                random = np.random.default_rng([self.seed, int(digest[:8], 16), *name.encode()])
+                partial = path.with_suffix(f".{uuid4().hex}.partial.npy")
                 try:
-                    np.save(partial, np.array(list(extract(*load_example(example), random)), np.float16))
+                    np.save(partial, np.array(list(extract(*self.load(example), random)), np.float16))
                 except MediaError as error:
                     raise ManifestError(f"{example.place}: {example.file.name}: {error}") from error
                 partial.replace(path)
@@ -102,22 +107,35 @@ class Workspace:
             found.append(views)
         return found
 
-    def keep_outline(self, example: Example, outline: Mask | None) -> None:
-        """What the lesion model drew out of fold, for histology's end-to-end figures."""
-        (path := self._outline_file(example)).parent.mkdir(exist_ok=True)
+    def load(self, example: Example) -> tuple[Mucosa, Mask | None]:
+        """As `load_example`, but a picture is searched for text only once, which takes as long as encoding it."""
+        path = self.cache / "visible" / f"{digest_of(example)}.npz"
+        if path.exists():
+            mucosa, lesion = load_example(example, seek_text=False)
+            with np.load(path) as kept:
+                return replace(mucosa, visible=kept["visible"]), lesion
+        mucosa, lesion = load_example(example)
+        path.parent.mkdir(exist_ok=True)
+        np.savez_compressed(partial := path.with_suffix(f".{uuid4().hex}.npz"), visible=mucosa.visible)
+        partial.replace(path)
+        return mucosa, lesion
+
+    def keep(self, task: str, example: Example, answer: NDArray[Any] | None) -> None:
+        """Keep what a model drew out of fold, for the figures of a model that builds on it."""
+        (path := self._answer_file(task, example)).parent.mkdir(exist_ok=True)
         path.unlink(missing_ok=True)
-        if outline is not None:
-            np.save(path, outline)
+        if answer is not None:
+            np.save(path, answer)
 
-    def kept_outline(self, example: Example) -> Mask | None:
-        return np.load(path) if (path := self._outline_file(example)).exists() else None
+    def kept(self, task: str, example: Example) -> NDArray[Any] | None:
+        return np.load(path) if (path := self._answer_file(task, example)).exists() else None
 
-    def _outline_file(self, example: Example) -> Path:
-        return self.cache / "outlines" / f"{digest_of(example)}.npy"
+    def _answer_file(self, task: str, example: Example) -> Path:
+        return self.cache / f"{task}-out-of-fold" / f"{digest_of(example)}.npy"
 
 
-def load_example(example: Example) -> tuple[Mucosa, Mask | None]:
-    mucosa = extract_mucosa(to_working_size(read_picture(example.file)))
+def load_example(example: Example, *, seek_text: bool = True) -> tuple[Mucosa, Mask | None]:
+    mucosa = extract_mucosa(to_working_size(read_picture(example.file)), seek_text=seek_text)
     return mucosa, mucosa.place(read_mask(example.mask, over=example.file)) if example.mask else None
 
 

@@ -8,22 +8,23 @@ from analyzers.datasets.manifest import Example
 from analyzers.errors import ManifestError
 from analyzers.validation.metrics import Array, Scorecard
 
-_STAND_INS_PER_GIVEN = 0.52
+WITHOUT_SOURCES = "sources"
+"""The name of the split that leaves out whole sources."""
 
 
 class Rows:
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[Example], stand_ins_per_given: float = 0.52) -> None:
         self.examples = examples
         self.label = np.array([example.label for example in examples])
         self.fold = np.array([example.fold for example in examples])
         self.source = np.array([example.source for example in examples])
         self.stand_in = np.array([example.stand_in for example in examples], bool)
         self.group = np.array([example.group for example in examples])
-        self.weight = self._weights()
+        self.weight = self._weights(stand_ins_per_given)
         self.all = np.ones(len(examples), bool)
         self.scores = Scorecard([example.group for example in examples])
 
-    def _weights(self) -> Array:
+    def _weights(self, stand_ins_per_given: float) -> Array:
         """The weight of each row.
 
         Stand-ins must not outweigh the labels that were given, nor a large source of them drown a small one.
@@ -32,13 +33,21 @@ class Rows:
         for _, members in self.sources(self.stand_in):
             weight[members] = members.sum() ** -0.5
         if self.stand_in.any():
-            total = min(self.stand_in.sum(), _STAND_INS_PER_GIVEN * (~self.stand_in).sum())
+            total = min(self.stand_in.sum(), stand_ins_per_given * (~self.stand_in).sum())
             weight[self.stand_in] *= total / weight[self.stand_in].sum()
         return weight
 
     def folds(self) -> Iterator[tuple[int, Array]]:
         for fold in np.unique(self.fold):
             yield int(fold), self.fold == fold
+
+    def of_sources(self, names: Sequence[str]) -> Array:
+        return np.isin(self.source, names)
+
+    def splits(self, left_out: Sequence[str]) -> dict[str, Array]:
+        """The rows that each model never sees: those of each fold, and then those of these sources."""
+        folds = {f"fold {fold}": held_out for fold, held_out in self.folds()}
+        return folds | ({WITHOUT_SOURCES: self.of_sources(left_out)} if left_out else {})
 
     def sources(self, among: Array) -> Iterator[tuple[str, Array]]:
         for source in np.unique(self.source[among]):

@@ -100,7 +100,7 @@ def sharpness(logits: Array, truth: Array) -> float:
 def _summary_views(mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:
     yield Encoding(mucosa.model_input()).summary
     for _ in range(2):
-        yield Encoding(as_another_camera(mucosa, None, random, softest=1.0)[0]).summary
+        yield Encoding(as_another_camera(mucosa, None, random)[0]).summary
 
 
 def _synthetic_view(synthesis: Synthesis, mucosa: Mucosa, lesion: Mask | None, random: Generator) -> Iterator[Floats]:

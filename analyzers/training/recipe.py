@@ -16,6 +16,14 @@ MUCOSA_INPUT = (
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """A model that never saw some of the rows, with what was chosen without them."""
+
+    weights: Weights
+    settings: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Trained:
     classes: list[str]
     weights: Weights
@@ -25,6 +33,8 @@ class Trained:
     """The answers out of fold."""
     absent: list[str] = field(default_factory=list)
     illustrations: list[tuple[str, bytes]] = field(default_factory=list)
+    held_out: dict[str, HeldOut] = field(default_factory=dict)
+    """The model of each split, so that whole studies can be scored out of fold."""
 
 
 def one_of(*labels: str, classes: tuple[str, ...] = ()) -> Labels:
@@ -38,3 +48,4 @@ class Recipe:
     train: Callable[[list[Example], Workspace], Trained]
     preprocessing: str = MUCOSA_INPUT
     schedule: Schedule = field(default_factory=Schedule)
+    can_leave_out_sources: bool = False

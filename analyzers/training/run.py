@@ -3,16 +3,17 @@
 import hashlib
 import tomllib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from analyzers.datasets.manifest import SegmentNames, read_manifest, with_folds
+from analyzers.datasets.manifest import Example, SegmentNames, read_manifest, with_folds
 from analyzers.datasets.picking import Picker
 from analyzers.errors import ManifestError, ModelError, first_line
 from analyzers.models.card import Card, Provenance
-from analyzers.models.folder import ModelChoice, save_model
+from analyzers.models.folder import save_model
 from analyzers.training.features import Schedule, Workspace, digest_of
 from analyzers.training.recipe import Recipe
 from analyzers.validation import leaks
@@ -27,17 +28,17 @@ def train(
     workspace: Workspace,
     provenance_file: Path | None = None,
     recipe_name: str = "default",
-    helpers: ModelChoice | None = None,
     segment_names: SegmentNames | None = None,
 ) -> Card:
-    """Train the model, and write its folder. `helpers` are the models that pick frames."""
+    """Train the model, and write its folder."""
     recipe = recipe_of(task, recipe_name)
     schedule = _schedule(recipe, workspace.schedule)
     provenance = _read_provenance(provenance_file, task) if provenance_file else Provenance(name=f"site-{task}")
     rows = with_folds(read_manifest(manifest, recipe.labels, task, segment_names), manifest)
+    _check_left_out(workspace.left_out, recipe, rows)
     seen = leaks.Seen.of(rows)
     out.mkdir(parents=True, exist_ok=True)  # Fails now, not after the training.
-    models = (helpers or ModelChoice()).load()
+    models = workspace.helpers.load()
     picker = Picker(task, task_named(task).picking, models, workspace.cache / "frames", segment_names)
     examples, empty = picker.pictures(rows, workspace.progress)
     if not examples:
@@ -45,7 +46,8 @@ def train(
     facts = [
         (digest_of(found), found.label, found.fold, found.group, found.stand_in, found.source) for found in examples
     ]
-    run = hashlib.sha256(repr((task, recipe_name, schedule, workspace.seed, facts)).encode()).hexdigest()[:16]
+    choices = task, recipe_name, schedule, workspace.seed, sorted(workspace.left_out)
+    run = hashlib.sha256(repr((choices, facts)).encode()).hexdigest()[:16]
     workspace = replace(workspace, schedule=schedule, run=run)
     trained = recipe.train(examples, workspace)
     card = Card(
@@ -61,6 +63,11 @@ def train(
         figures=trained.figures,
     )
     save_model(out, card, trained.weights)
+    for split, model in trained.held_out.items():
+        own = card.model_copy(
+            update={"name": f"{card.name} without {split}", "settings": model.settings, "figures": {}}
+        )
+        save_model(held_out_folder(workspace.cache, task, split), own, model.weights)
     notes = [
         "Each picture was scored by a model that was trained without its fold.",
         *(f"{place} gave no usable frame, and was left out." for place in empty),
@@ -71,6 +78,19 @@ def train(
     seen.save(out)
     workspace.forget_checkpoints()
     return card
+
+
+def held_out_folder(cache: Path, task: str, split: str) -> Path:
+    return cache / "held-out" / task / split.replace(" ", "-")
+
+
+def _check_left_out(names: Sequence[str], recipe: Recipe, rows: Sequence[Example]) -> None:
+    if names and not recipe.can_leave_out_sources:
+        raise ManifestError("this recipe takes no --leave-out")
+    if unknown := sorted(set(names) - {row.source for row in rows}):
+        raise ManifestError(f"no row has the source {unknown[0]!r}")
+    if lost := sorted({row.label for row in rows} - {row.label for row in rows if row.source not in names}):
+        raise ManifestError(f"without {', '.join(names)}, no row has the label {lost[0]!r}")
 
 
 def recipe_of(task: str, name: str = "default") -> Recipe:

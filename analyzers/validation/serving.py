@@ -42,6 +42,10 @@ class Case:
         first = self.rows[0]
         return first.segment or (_ANY_SEGMENT if first.span else Site.OVERALL)
 
+    def at_its_site(self, findings: Sequence[Finding]) -> Finding | None:
+        """The finding that the label is for. A clip that names no segment is the segment that the manifest says."""
+        return next((finding for finding in findings if len(findings) == 1 or finding.site == self.site), None)
+
     def first_frame(self) -> CandidateFrame:
         source = sources_at(self.rows[0].file)[0]
         return CandidateFrame(source.uid, next(source.frames()), self.pipeline.models)

@@ -166,8 +166,10 @@ def gather_inputs(
 
 def _show(folder: Path, findings: "StudyFindings") -> None:
     from analyzers.phrases import verdict_of
-    from reporting.wording import warnings_of
+    from reporting.wording import NO_ANALYSIS_APPLIES, warnings_of
 
     say(f"{folder} ({findings.examination})", "bold")
+    if findings.no_analysis_applies:
+        say(f"  {NO_ANALYSIS_APPLIES.capitalize()}")
     for line in [*warnings_of(findings), *map(verdict_of, findings.findings)]:
         say(f"  {line}")

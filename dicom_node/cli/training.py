@@ -33,6 +33,9 @@ def train(
     ] = None,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep encoded pictures for another run.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    leave_out: Annotated[
+        list[str] | None, typer.Option(metavar="SOURCE", help="Also score a model that never saw it. Repeat for more.")
+    ] = None,
     config: Helpers = None,
     side: Annotated[int | None, typer.Option(min=28, max=896, help="In pixels.", rich_help_panel=_SMALLER)] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="At most.", rich_help_panel=_SMALLER)] = None,
@@ -45,8 +48,8 @@ def train(
     os.umask(0o077)  # Frames of patients' videos are kept there.
     work, schedule = cache or out / ".unfinished", Schedule(side or 0, epochs or 0, depth or 0)
     with progress_bar() as progress:
-        workspace = Workspace(work, progress, seed, schedule)
-        trained = run.train(task, manifest, out, workspace, card, recipe, models_in_use(config), _segment_names(config))
+        workspace = Workspace(work, progress, seed, schedule, models_in_use(config), leave_out or ())
+        trained = run.train(task, manifest, out, workspace, card, recipe, _segment_names(config))
     if not cache:
         shutil.rmtree(work)
     show_table(

@@ -34,7 +34,7 @@ class Row:
 def report_view(report: Report, proposal: Proposal | None) -> dict[str, Any]:
     """The template's values. There is a `proposal` where the visitor can sign."""
     answers = report.answers
-    diagram, timeline = figures.colon_diagram(report.current_findings), figures.timeline_of(answers)
+    diagram = figures.colon_diagram(report.current_findings)
     return {
         "headline": headline_of(report),
         "examination": EXAMINATIONS[report.findings.examination].meaning,
@@ -45,7 +45,7 @@ def report_view(report: Report, proposal: Proposal | None) -> dict[str, Any]:
         ],
         "overtaken": _overtaken(answers, proposal) if proposal else [],
         "diagram": diagram and Markup(diagram.svg),
-        "timeline": timeline and _timeline(timeline),
+        "timelines": [_timeline(timeline) for timeline in figures.timelines_of(answers)],
     }
 
 

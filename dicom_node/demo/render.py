@@ -49,7 +49,7 @@ def _noise(random: Generator, size: float) -> Field:
 
 
 def colon_wall(random: Generator) -> tuple[Field, Field]:
-    """Colour and relief. Inflammation grows towards the rectum: vessels fade, redness and ulcers appear."""
+    """Colour and relief. Inflammation grows towards the rectum: vessels fade, redness, grain and ulcers appear."""
     inflamed = np.clip(np.linspace(3.4, -2.6, _ALONG, dtype=np.float32), 0, 1)[:, None]
     wall = np.zeros((_ALONG, _AROUND, 3), np.float32) + np.array([0.93, 0.6, 0.46], np.float32)
 
@@ -75,6 +75,10 @@ def colon_wall(random: Generator) -> tuple[Field, Field]:
         inflamed * 0.8 * (_noise(random, 16) + 0.5 * _noise(random, 5) + 0.4 * _noise(random, 70) - 1.45),
     )
     relief = _noise(random, 20) + (0.1 + 0.16 * inflamed) * _noise(random, 4)
+    grain = inflamed * _noise(random, 3)
+    wall *= 1 + 0.048 * grain[..., None] * np.array([0.5, 1.4, 1.4], np.float32)
+    wall *= 1 + inflamed[..., None] * np.array([0, 0.12, -0.1], np.float32)
+    relief += 0.25 * inflamed * _noise(random, 2)
     return wall, relief.astype(np.float32)
 
 

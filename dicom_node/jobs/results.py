@@ -34,6 +34,7 @@ from reporting.context import Context, Report
 from reporting.identity import IdentityError, Patient
 from reporting.order import Order
 from reporting.sr import structured_report
+from reporting.wording import NO_ANALYSIS_APPLIES
 
 MAX_FAILURES = 3
 _PROGRESS_SECONDS = 2
@@ -130,7 +131,9 @@ class Results:
         for delivery in (row for earlier in study.results if earlier.is_retraction for row in earlier.deliveries):
             if delivery.state == DeliveryState.PARKED:
                 delivery.state, delivery.due_at = DeliveryState.PENDING, 0
-        result.state, result.detail = ResultState.RELEASED, ""
+        # A destination that holds an earlier version must still get the one that replaces it.
+        stays_here = report.findings.no_analysis_applies and not results_in_force(study)
+        result.state, result.detail = ResultState.RELEASED, NO_ANALYSIS_APPLIES if stays_here else ""
         result.deliveries = first_deliveries(self.config, result)
 
     def _request(self, study: Study) -> Request:

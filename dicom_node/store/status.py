@@ -67,7 +67,7 @@ def status_of(study: Study, configured: Collection[str] | None = None) -> StudyS
         return StudyStatus("unsigned", f"waiting for a signature before it goes to {', '.join(waiting)}")
     if not result.deliveries:
         why = "no destination was configured" if study.origin.is_sent_unasked else "an upload is sent only on request"
-        return StudyStatus("analyzed", why)
+        return StudyStatus("analyzed", result.detail or why)
     return StudyStatus("delivered", "to " + ", ".join(dict.fromkeys(row.destination for row in result.deliveries)))
 
 

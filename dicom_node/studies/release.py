@@ -3,10 +3,11 @@
 from dicom_node.config.settings import Config, Destination
 from dicom_node.store.status import last_signed
 from dicom_node.store.tables import Delivery, DeliveryState, Result
+from reporting.wording import NO_ANALYSIS_APPLIES
 
 
 def first_deliveries(config: Config, result: Result) -> list[Delivery]:
-    if not result.study.origin.is_sent_unasked:
+    if not result.study.origin.is_sent_unasked or result.detail == NO_ANALYSIS_APPLIES:
         return []
     return [
         Delivery(

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
+from analyzers.bowel_prep.declaration import BOSTON
 from analyzers.cleansing import declaration as cleansing
 from analyzers.continuity import carry_over, with_earlier_ids
 from analyzers.derivation import ACCEPTED, ContradictionError, Decision, decisions_for, derive
@@ -50,6 +51,18 @@ def colonoscopy(segments=(), whole=None, polyps=(), sites=SEGMENTS):
     return derive(observed, {}, ["histology"])
 
 
+def prepared(estimates):
+    """A colon of Mayo 1 throughout, with these Boston estimates."""
+    return derive(
+        colonoscopy([1] * len(estimates))
+        + [
+            BOSTON.finding(value, site, reason=None if value else "in doubt", model="boston")
+            for site, value in zip(SEGMENTS, estimates, strict=False)
+        ],
+        {},
+    )
+
+
 def capsule(mean, thirds):
     site, seen = Site.WHOLE_RECORDING, [frame(1)]
     observed = [
@@ -87,6 +100,16 @@ def check_mayo(findings):
     assert all(("serrated" in str(one.notes)) == (one.value == "non-neoplastic") for one in LESION.among(findings))
 
 
+def check_preparation(findings):
+    estimates = {finding.site: finding.value for finding in BOSTON.among(findings)}
+    for one in SUBSCORE.among(findings):
+        warnings = [note for note in one.notes if "poorly prepared" in note.text]
+        assert len(warnings) == (one.value in (0, 1) and estimates.get(one.site) == "0-1")
+    overall = estimates.pop(Site.OVERALL)
+    assert overall == "0-1" or "0-1" not in estimates.values()
+    assert overall != "0-1" or set(estimates.values()) != {"2-3"}
+
+
 def check_cleansing(findings):
     thirds, letters, means = (values(findings, name) for name in ("third_grade", "overall_grade", "mean_score"))
     if letters and thirds:
@@ -104,7 +127,9 @@ def check_cleansing(findings):
 
 grades, thirds = st.one_of(st.integers(0, 3), st.none()), st.tuples(*[st.integers(1, 4)] * 3)
 histologies = st.lists(st.sampled_from(["neoplastic", "non-neoplastic", "indeterminate"]), max_size=2)
+estimates = st.sampled_from(["0-1", "2-3", None])
 STUDIES = {
+    "preparation": (st.builds(prepared, st.lists(estimates, min_size=1, max_size=3)), check_preparation),
     "colonoscopy": (st.builds(colonoscopy, st.lists(grades, max_size=3), grades, histologies), check_mayo),
     "capsule": (st.builds(capsule, st.sampled_from([1.5, 2.94, 2.95, 4.8]), thirds), check_cleansing),
     "capsule stills": (st.builds(capsule_stills, st.lists(st.integers(1, 5), min_size=1, max_size=3)), check_cleansing),

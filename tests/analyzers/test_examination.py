@@ -59,24 +59,29 @@ def test_a_rule_narrows_the_analyzers(analyze, severe):
 
 
 def test_in_a_combined_study_only_the_colon_is_graded(analyze):
-    colon, upper = stills(real("findings", 4, finding="cecum")), stills(real("findings", 5, finding="esophagitis-b-d"))
+    colon = stills(real("findings", 4, finding="bbps-2-3"))
+    upper = stills(real("findings", 5, finding="esophagitis-b-d"))
     findings = analyze(*upper, *colon)
     assert (findings.examination, subscore(findings).value) == ("colonoscopy", 0)
     assert subscore(findings).evidence[0].sop_instance_uid in {still.SOPInstanceUID for still in colon}
 
 
-def test_colitis_suggests_k51_with_its_caveat_and_top_pictures(analyze):
-    (suggestion,) = named(analyze(*stills(real("colitis", 4, mayo="2"))), "suggestion")
-    assert (suggestion.value, len(suggestion.evidence)) == ("K51", 3)
-    assert all(evidence.overlay for evidence in suggestion.evidence)
+def test_colitis_suggests_k51_with_its_caveat_and_the_pictures_of_the_grade(analyze):
+    findings = analyze(*stills(real("colitis", 4, mayo="2")))
+    (suggestion,) = named(findings, "suggestion")
+    assert (suggestion.value, suggestion.evidence) == ("K51", subscore(findings).evidence)
     assert "other colitis" in suggestion.notes[-1].text
 
 
-KNOWN_MISS = pytest.mark.xfail(reason="the starter lesion model takes two of these cecal poles for polyps")
+def test_k51_needs_a_second_picture_unless_the_study_has_only_one(analyze, severe, healthy):
+    def suggested(*pictures):
+        findings = analyze(*map(objects.still, pictures))
+        return subscore(findings).value, values(findings, "suggestion")
+
+    assert suggested(severe) == suggested(severe, severe[::-1].copy(), healthy) == (3, ["K51"])
+    assert suggested(severe, healthy) == (3, [])
 
 
-@pytest.mark.parametrize(
-    "finding", [pytest.param("cecum", marks=KNOWN_MISS), "bbps-2-3", "pylorus", "retroflex-stomach"]
-)
+@pytest.mark.parametrize("finding", ["cecum", "bbps-2-3", "bbps-0-1", "pylorus", "retroflex-stomach"])
 def test_a_healthy_examination_gets_no_suggestion(analyze, finding):
     assert values(analyze(*stills(real("findings", 5, finding=finding))), "suggestion") == []

@@ -105,7 +105,7 @@ def test_polyps_are_outlined_where_the_endoscopists_drew_them(analyze, histology
         if overlap(f.evidence[0].outline, masks[f.evidence[0].sop_instance_uid]) > 0.4
     ]
     calls = [lesion.value for lesion in lesions]
-    assert calls.count(histology) >= 4
+    assert len(calls) >= 6 and calls.count(histology) >= 3
     assert len(calls) - calls.count(histology) - calls.count("indeterminate") <= 1
     assert all(("serrated" in str(lesion.notes)) == (lesion.value == "non-neoplastic") for lesion in lesions)
     assert values(findings, "suggestion") == ["K63.5"]

@@ -31,6 +31,10 @@ def test_a_doubtful_still_does_not_outrank_a_confident_one():
     assert worst_confident([*sure(1), Severity((0.99, 0.55, 0.0))]).grade == 1
 
 
+def test_a_still_without_a_grade_does_not_take_the_grade_from_its_like():
+    assert not worst_confident([*sure(0), Severity((0.45, 0.4, 0.1))]).is_scattered
+
+
 def test_a_still_that_is_surely_inflamed_is_not_hidden_by_a_healthy_one():
     assert worst_confident([*sure(0), Severity((0.99, 0.95, 0.55))]).grade >= 2
 
@@ -54,5 +58,13 @@ def test_one_odd_frame_never_raises_a_video_above_all_its_other_frames(frames, o
 
 
 @given(st.lists(severities, min_size=1, max_size=8))
-def test_stills_are_never_graded_below_what_one_surely_shows(stills):
-    assert worst_confident(stills).grade >= max(still.sure_grade for still in stills)
+def test_stills_are_never_graded_below_what_a_plainly_inflamed_one_shows(stills):
+    assert all(worst_confident(stills).grade >= still.sure_grade for still in stills if still.at_least[0] > 0.9)
+
+
+@pytest.mark.parametrize(
+    ("probability", "inflamed", "healthy", "grade"),
+    [(0.8, 1, 1, 1), (0.8, 1, 9, 0), (0.8, 3, 7, 1), (0.95, 1, 9, 1), (0.95, 1, 39, 0), (0.99, 1, 39, 1)],
+)
+def test_a_lone_inflamed_still_must_be_surer_in_a_long_study(probability, inflamed, healthy, grade):
+    assert worst_confident([Severity((probability, 0.1, 0))] * inflamed + sure(*[0] * healthy)).grade == grade

@@ -4,17 +4,21 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from analyzers.errors import ModelError
+from analyzers.errors import ManifestError, ModelError
 from analyzers.models.folder import ModelChoice, load_model
+from analyzers.progress import no_progress
+from analyzers.training.features import Workspace
+from analyzers.training.run import held_out_folder, train
 from conformance.validators import dciodvfy_errors
 from tests.support import objects
 from tests.support.node import endonode, parse
 from tests.support.reports import coded_values, observations
-from tests.support.requirements import real
+from tests.support.requirements import data, real
 from tests.support.training import (
     analyzed_with,
     colitis,
@@ -65,6 +69,35 @@ def test_lesions_learn(tmp_path):
     rows = [(picture, "polyp", mask) for picture, mask in (with_polyp(0, seed) for seed in range(6))]
     rows += [(objects.drawn_colon(share / 20), "none", None) for share in range(3)]
     assert figure(trained("lesions", tmp_path, rows), "Dice") > 0.6
+
+
+def test_stool_learns_and_is_scored_on_a_source_that_it_never_saw(tmp_path):
+    hidden = np.arange(480)[:, None].repeat(480, axis=1) < 480 * 0.4
+    rows = [(murky(0.4, seed), "stool", hidden) for seed in range(3)] + [(murky(0, n), "clean", None) for n in range(3)]
+    header, *lines = write_manifest(tmp_path, rows).read_text().splitlines()
+    sourced = [f"{header},source", *(f"{line},{'north' if n % 3 else 'south'}" for n, line in enumerate(lines))]
+    (manifest := tmp_path / "manifest.csv").write_text("\n".join(sourced))
+
+    def without(*sources):
+        return train("stool", manifest, tmp_path / "model", Workspace(tmp_path, no_progress, left_out=sources))
+
+    with pytest.raises(ManifestError, match="no row has the source 'west'"):
+        without("west")
+    with pytest.raises(ManifestError, match="no row has the label 'clean'"):
+        without("north", "south")
+    card = without("south")
+    assert figure(card, "Dice") > 0.8 < figure(card, "Dice, source left out")
+    assert load_model(held_out_folder(tmp_path, "stool", "sources"), "stool").card.name == "site-stool without sources"
+
+
+def test_a_site_moves_the_boston_line_with_its_own_scores(tmp_path):
+    clean, dirty = real("findings", 3, finding="bbps-2-3"), [data() / f"stool/images/0{n}.jpg" for n in (0, 4, 6)]
+    rows = [(objects.load(path), score, None) for paths, score in ((clean, 3), (dirty, "Score 1")) for path in paths]
+    card = trained("boston", tmp_path, rows)
+    assert (card.classes, figure(card, "AUROC")) == (["2-3", "0-1"], 1)
+    swapped = [(picture, 0 if score == 3 else 2, None) for picture, score, _ in rows]
+    with pytest.raises(ManifestError, match="no more stool than the others"):
+        trained("boston", tmp_path, swapped)
 
 
 def test_cleansing_learns_from_the_papers_channels(tmp_path, monkeypatch):
