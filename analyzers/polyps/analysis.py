@@ -25,6 +25,8 @@ _VIDEO_COUNTS_AS = 3
 """The stills that a video counts as. It is fixed, or a long video would hide a polyp that a short one reports."""
 _WORTH_FOLLOWING = 0.2
 """The presence from which an outline in a video is looked for in other frames."""
+_PLAIN_THROUGH_BLUR = 0.95
+"""The same in an unreadable frame, which counts only in video and only for a calibrated model."""
 _LEAST_PIXELS = 20
 """The size across, below which a lesion's surface cannot be judged."""
 _LEAST_LIGHT_SHARE = 0.1
@@ -34,6 +36,7 @@ _DOUBT_BY_VIEW = {"intervention": "dye or an instrument is in view"}
 class Polyps(Analyzer[list[Sighting]]):
     examinations = ("colonoscopy",)
     keeps_first_measure = True
+    wants_unreadable_frames = True
 
     def __init__(self, models: dict[str, Model]) -> None:
         super().__init__(models)
@@ -45,10 +48,10 @@ class Polyps(Analyzer[list[Sighting]]):
         self._classify(candidate.mucosa, next((one.mask for one in candidate.outlines), candidate.mucosa.visible))
 
     def measure(self, best: CandidateFrame, candidates: Sequence[CandidateFrame]) -> list[Sighting] | None:
-        if not _followed(best):
-            return None
         others = _spread_around(best, candidates)
-        frames = [best, *(other for other in others if other.is_intact() and other.is_readable)]
+        if not (best.is_readable or (others and self._discount)) or not _followed(best):
+            return None
+        frames = [best, *(other for other in others if other.is_intact() and (other.is_readable or self._discount))]
         if not any(frame.polyps for frame in frames):
             return None
         return [
@@ -84,6 +87,8 @@ class Polyps(Analyzer[list[Sighting]]):
         )
 
     def _opinion(self, candidate: CandidateFrame, mask: Mask) -> Opinion:
+        if not candidate.is_readable:
+            return Opinion(doubt="the frame is too blurred, dark or bright")
         if self._model.card.settings.get(f"share of {candidate.view}", 0) < _LEAST_LIGHT_SHARE:
             return Opinion(
                 doubt=_DOUBT_BY_VIEW.get(
@@ -121,7 +126,9 @@ class Polyps(Analyzer[list[Sighting]]):
 
 
 def _followed(candidate: CandidateFrame) -> list[Outline]:
-    return [outline for outline in candidate.outlines if outline.presence >= _WORTH_FOLLOWING][:_MOST_IN_A_FRAME]
+    least = _WORTH_FOLLOWING if candidate.is_readable else _PLAIN_THROUGH_BLUR
+    outlines = candidate.outlines if candidate.is_endoscopy else []
+    return [outline for outline in outlines if outline.presence >= least][:_MOST_IN_A_FRAME]
 
 
 def _spread_around(best: CandidateFrame, candidates: Sequence[CandidateFrame]) -> list[CandidateFrame]:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from analyzers.media.mucosa import Mucosa
-from analyzers.media.sources import Source
+from analyzers.media.sources import Source, sources_at
 from analyzers.polyps import patch_method
 from analyzers.polyps.analysis import decide
 from analyzers.polyps.models import Opinion
@@ -142,3 +142,8 @@ def test_a_polyp_in_a_single_frame_is_not_reported_and_none_is_excluded(analyze,
     findings = analyze(objects.film(frames))
     assert named(findings, "lesion") == []
     assert any("excludes none" in note for note in findings.notes)
+
+
+def test_a_plain_polyp_in_unreadable_video_is_reported_without_a_histology(pipeline):
+    findings = pipeline.analyze(Request("1.2.3", sources_at(data() / "sequences/sequence_22.mp4"))).findings
+    assert (values(findings, "readable_share"), values(findings, "lesion")) == ([0], ["indeterminate"])
