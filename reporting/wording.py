@@ -24,8 +24,10 @@ def headline_of(report: Report) -> list[str]:
 def _why_no_headline(report: Report) -> str:
     if report.findings.no_analysis_applies:
         return NO_ANALYSIS_APPLIES
-    is_quiet = any(finding.is_incidental and finding.value is not None for finding in report.current_findings)
-    return "the analysis flagged nothing" if is_quiet else "nothing was graded"
+    answered = [finding for finding in report.current_findings if finding.value is not None]
+    if any(kind_of(finding).waits_for_signature for finding in answered):
+        return "see the findings"  # A headline may reach the EHR before the finding itself may.
+    return "the analysis flagged nothing" if any(one.is_incidental for one in answered) else "nothing was graded"
 
 
 def details_of(finding: Finding) -> list[str]:

@@ -85,7 +85,8 @@ def _hidden_share(site: Site, views: Sequence[_View], study: Study) -> Finding:
         site,
         site_origin=_origins(site, views),
         notes=[Note(NoteKind.DETAIL, f"The mean of {counted(len(views), 'view')}, before and after washing.")],
-        evidence=[view.cited(study) for view in dirtiest if view.share >= _WORTH_SHOWING],
+        # A segment always cites a frame, by which a signer's decision follows it through a new name.
+        evidence=[view.cited(study) for view in dirtiest if view.share >= _WORTH_SHOWING or site != Site.OVERALL],
         timeline=[one.capture.on_timeline(percent.get(id(one))) for one in shown if site == Site.OVERALL],
         model="stool",
     )

@@ -12,7 +12,7 @@ _BOSTON: dict[Value, Code] = {
     POOR: private_code("BOSTON01", "Boston 0 or 1, inadequate"),
     ADEQUATE: private_code("BOSTON23", "Boston 2 or 3, adequate"),
 }
-_MUCH_HIDDEN = 25
+_MUCH_HIDDEN = 15
 """The percentage from which a segment without a Boston estimate counts as poorly prepared."""
 _MAY_HIDE_WORSE = Note(NoteKind.CAVEAT, "The bowel is poorly prepared here, so stool may hide a worse area.")
 

@@ -59,18 +59,18 @@ def donors_among(examples: Sequence[Example], views: Sequence[View], workspace: 
 
 def soiled_views(examples: Sequence[Example], donors: Sequence[Donor], workspace: Workspace) -> list[list[View]]:
     """For some of the pictures, a view with one piece of stool, under which its label still holds."""
-    return _views("soiled-False", examples, donors, workspace, partial(soiled, pieces=1), marks_stool=False)
+    return _views("one-piece", examples, donors, workspace, partial(soiled, pieces=1), marks_stool=False)
 
 
 def hidden_views(examples: Sequence[Example], donors: Sequence[Donor], workspace: Workspace) -> list[list[View]]:
     """For some of the pictures, a view with pieces of stool and one that is coated with it. Both mark the stool."""
-    in_pieces = _views("soiled-True", examples, donors, workspace, soiled, marks_stool=True)
+    in_pieces = _views("pieces", examples, donors, workspace, soiled, marks_stool=True)
     all_over = _views("coated", examples, donors, workspace, coated, marks_stool=True)
     return [[*some, *more] for some, more in zip(in_pieces, all_over, strict=True)]
 
 
 def decoy_views(examples: Sequence[Example], workspace: Workspace) -> list[list[View]]:
-    """For some of the clean pictures, a view coated with another's mucosa. Or all that is composed would be stool."""
+    """For some of the clean pictures, a view coated with another's mucosa, so that a seam is no sign of stool."""
     middle = np.pad(np.ones((SEARCH_SIDE // 2, SEARCH_SIDE // 2), bool), SEARCH_SIDE // 4)
     return _views(
         "decoy", examples, [Donor(example, middle) for example in examples], workspace, coated, marks_stool=False

@@ -3,7 +3,10 @@
 import pytest
 from pydicom import Dataset
 
+from analyzers.diagnosis.declaration import SUGGESTION
+from analyzers.findings import Site
 from analyzers.frames.indication import Indication
+from analyzers.mayo.declaration import SUBSCORE
 from reporting.wording import headline_of
 from tests.support import objects
 from tests.support.findings import subscore, values
@@ -78,3 +81,9 @@ def test_mayo_0_heads_a_report_only_where_colitis_is_named(analyze, healthy, des
     findings = analyze(dataset := objects.still(healthy, StudyDescription=description))
     assert subscore(findings).value == 0
     assert headline_of(report_on(dataset, findings.findings)) == [headline]
+
+
+def test_a_report_with_a_suggestion_never_says_that_nothing_was_flagged():
+    normal = SUBSCORE.finding(0, Site.OVERALL, is_incidental=True)
+    report = report_on(objects.still(), [normal, SUGGESTION.finding("K57.3")])
+    assert headline_of(report) == ["Colonoscopy: see the findings"]

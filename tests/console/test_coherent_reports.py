@@ -167,10 +167,11 @@ def test_unsigned_choices_survive_a_recompute_and_a_late_object_and_only_a_chang
     assert form | chosen == form
     case.push(objects.still(colitis()))
     refused = case.client.post(f"{case.path}/sign", form | {"comment": "Typed meanwhile"})
-    assert (refused.status, refused.text.count("Look again")) == (409, 1)
+    asked = [OVERALL, *case.ids("bowel_prep")]  # The late picture changes all of these.
+    assert (refused.status, refused.text.count("Look again")) == (409, len(asked))
     assert [refused.fields()[name] for name in chosen] == ["reject", "", "Typed meanwhile"]
     assert "needs a decision" in case.client.sign(case.number).text
-    case.sign({OVERALL: "accept"})
+    case.sign(dict.fromkeys(asked, "accept"))
     assert (case.says("Typed meanwhile"), filed_values(case.messages, "MAYO")[0]) == (True, "MAYO3")
 
 
