@@ -26,7 +26,7 @@ from tests.support.console import Client, logged_in, with_console
 from tests.support.ehr import filed, filed_alone, filed_values
 from tests.support.node import Node, ScriptedEhr, parse
 from tests.support.postgres import on_both_databases
-from tests.support.reports import numbers, patient_in_picture, patient_on_page
+from tests.support.reports import numbers, patient_in_picture, patient_on_page, text_of
 
 
 def unpack(release, folder):
@@ -108,7 +108,8 @@ def test_what_release_0_2_2_stored_opens_whole_and_its_faults_can_be_mended(node
     node.succeeds("split", "1.5", "--accession", "ACC-LATER", "--study-uid", "1.8", "--reason", "two visits")
     for study in ("1.3", "1.4", "1.5", "1.8"):
         node.reaches("delivered", study)
-    assert numbers(node.reports_of("1.4")[0], "MAYO") == [2]
+    mended = node.reports_of("1.4")[0]  # Only the picture that had been replaced is readable.
+    assert (len(numbers(mended, "MAYOMEAN")), "each was analyzed" in text_of(mended)) == (1, True)
     assert filed(held_by_ehr("4", "1.4")) == filed_alone(node.messages_of("1.4")[-1])
     node.succeeds("retract", "1.6", "--reason", "wrong patient")
     node.reaches("retracted", "1.6")
