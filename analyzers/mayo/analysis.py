@@ -64,6 +64,8 @@ def _covered(candidate: CandidateFrame) -> Floats:
 
 
 def mayo_findings(measured: Frames, study: Study) -> list[Finding]:
+    if study.examination == "gastroscopy" and not any(sample.readable for sample in study.samples):
+        return [_not_assessable(Site.OVERALL, "no readable frame")]  # A dark colon can pass for a stomach.
     if study.examination in ("capsule", "gastroscopy"):
         return []
     if study.problems and not study.samples:
