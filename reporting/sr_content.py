@@ -73,7 +73,8 @@ def _finding_group(report: Report, finding: Finding, images: dict[str, Image]) -
         sr.SourceImageForMeasurementGroup(image.sop_class_uid, image.sop_instance_uid, frames_of(image, evidence))
         for image, evidence in cited
     ]
-    measurements += [_outline(image, evidence, algorithm) for image, evidence in cited if len(evidence.outline) > 2]
+    if not finding.is_derived:  # Or a viewer would draw a polyp once more for the code that rests on it.
+        measurements += [_outline(image, seen, algorithm) for image, seen in cited if len(seen.outline) > 2]
     tracking_uid = derived_uid(report.context.study_instance_uid, finding.id)
     group = Group(
         # Some viewers show nothing of a group but this text.

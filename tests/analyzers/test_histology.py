@@ -146,4 +146,5 @@ def test_a_polyp_in_a_single_frame_is_not_reported_and_none_is_excluded(analyze,
 
 def test_a_plain_polyp_in_unreadable_video_is_reported_without_a_histology(pipeline):
     findings = pipeline.analyze(Request("1.2.3", sources_at(data() / "sequences/sequence_22.mp4"))).findings
-    assert (values(findings, "readable_share"), values(findings, "lesion")) == ([0], ["indeterminate"])
+    (lesion,) = named(findings, "lesion")
+    assert (lesion.value, "too blurred" in str(lesion.notes)) == ("indeterminate", True)
