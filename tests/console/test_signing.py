@@ -81,7 +81,8 @@ def test_of_two_who_sign_at_once_one_is_told(running_node):
 def test_segments_are_set_signed_and_exported_without_the_patient(running_node, tmp_path):
     node = running_node
     healthy = objects.load(real("findings", 1, finding="bbps-2-3")[0], (352, 288))
-    frames = held(captioned(healthy, "ZWETSCHKE"), 10) + held(captioned(colitis(), "ZWETSCHKE"), 10)
+    severe = objects.load(real("colitis", 4, mayo="3")[1], (352, 288))
+    frames = held(captioned(healthy, "ZWETSCHKE"), 10) + held(captioned(severe, "ZWETSCHKE"), 10)
     node.push(objects.film(frames))
     node.reaches("delivered")
     client = logged_in(node)
@@ -104,7 +105,8 @@ def test_segments_are_set_signed_and_exported_without_the_patient(running_node, 
     listed = (tmp_path / "export/mayo.csv").read_text()
     assert not any(secret in listed for secret in ("4711", "1.2.3", "0815"))
     assert "ZWETSCHKE" in TextReader(str).read(frames[0])
-    assert not any(any(TextReader(str).read(read_picture(row.file))) for row in rows)
+    read = "".join(line for row in rows for line in TextReader(str).read(read_picture(row.file)))
+    assert [sign for sign in read if sign.isascii() and sign.isalnum()] == []  # Black bars can read as a Chinese sign.
 
 
 def test_an_installed_model_serves_the_next_study_until_it_is_rolled_back(node, tmp_path):
